@@ -42,7 +42,7 @@ format: install
 # Pins every dependency of the package, its build and its tests by version and hash.
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 requirements:
-	$(PIN) pyproject.toml --group dev -o requirements.txt
+	$(PIN) pyproject.toml --all-extras --group dev -o requirements.txt
 	echo schemathesis | $(PIN) - -o tests/integration/schemathesis.txt
 
 # DOCUMENT=path replaces the campaign fold. FLAGS are those of `python -m benchmarks all --help`.
