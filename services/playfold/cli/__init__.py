@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from playfold.cli import authoring, definitions, doctor, events, local, playbooks, tokens, views
+from playfold.cli import (
+    authoring,
+    definitions,
+    doctor,
+    events,
+    local,
+    playbooks,
+    runs,
+    tokens,
+    views,
+)
 from playfold.cli.output import Refusal, complain, print_json
 from playfold.cli.remote import worded
 from playfold.client import PlayfoldError
@@ -31,7 +41,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         definitions.rebuild,
         definitions.retire,
     ],
-    "Events and answers": [events.publish, events.events, views.run, views.standing],
+    "Events and answers": [events.publish, events.events, runs.run, views.standing],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

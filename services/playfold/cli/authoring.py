@@ -8,8 +8,8 @@ import typer
 
 from playfold.cli.files import located, parse_input, read_document
 from playfold.cli.output import Refusal, complain, counted, print_json, say
-from playfold.cli.remote import DEFAULT_URL, AsJson, Url, connect, worded
-from playfold.cli.views import Input, describe_stall
+from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Url, connect, worded
+from playfold.cli.views import describe_stall
 from playfold.client import Refused
 
 

@@ -13,6 +13,7 @@ Url = Annotated[str, typer.Option(envvar="PLAYFOLD_URL", help="The gateway.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 PlaybookId = Annotated[str, typer.Argument(metavar="PLAYBOOK", help="The playbook's id.")]
 Name = Annotated[str, typer.Argument(help="The function's name.")]
+Input = Annotated[str | None, typer.Option(metavar="JSON", help="The function's input.")]
 Type = Annotated[str, typer.Option(help="The type of definition.")]
 
 

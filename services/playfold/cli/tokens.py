@@ -8,6 +8,7 @@ import typer
 
 from playfold.access import Role
 from playfold.cli.output import complain, console, print_json, say, table
+from playfold.cli.remote import AsJson
 from playfold.names import check_name
 from playfold.tokens import NAME_PATTERN, add_token, list_tokens, revoke_token
 
@@ -15,7 +16,6 @@ app = typer.Typer(help="Make, list and revoke tokens.", no_args_is_help=True)
 
 File = Annotated[Path, typer.Option(envvar="PLAYFOLD_TOKENS_FILE", help="The tokens file.")]
 TokenName = Annotated[str, typer.Argument(help="Who holds it. Their events carry it as `caller`.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
 @app.command()
