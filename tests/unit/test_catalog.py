@@ -157,7 +157,7 @@ def test_a_view_trusts_a_history_that_still_holds_its_retry_window(history, trus
     assert (distrust(build, 150_000, history) is None) == trusted
 
 
-@pytest.mark.parametrize("key", ["a/b/c/state/key", "a/b/c/other", "a/@announced/bots", ""])
+@pytest.mark.parametrize("key", ["a/b/c/state/key", "a/b/c/other", "a/@announced/other", ""])
 @pytest.mark.parametrize("record", [None, State(1, b"1")])
 def test_a_key_of_a_later_release_stops_the_reader(key, record):
     with pytest.raises(UnknownFormat):

@@ -1,13 +1,73 @@
 """Telling a history about its playbook's definitions, so that folds can see them change."""
 
-from playfold.catalog import Change
-from playfold.events import format_time, structured
-from playfold.kafka import Entry
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+
+from playfold.catalog import Change, Playbook
+from playfold.events import Outgoing, format_time, structured
+from playfold.folder.tools import Tools
+from playfold.kafka import Aborted, Entry, KafkaDown
+from playfold.views.checkpoints import Write
+from playfold.views.records import Announced, announced_key
+
+log = logging.getLogger(__name__)
+
+Commit = Callable[[list[Write], list[Entry]], Awaitable[None]]
+
+_PER_COMMIT = 500
+# A failed announcement holds up the partition's commits, so it is given a small share of the time.
+_MUTED_SECONDS = 3.0
+_MUTED_PER_SECOND = 10
 
 
-def announcement(topic: str, change: Change) -> Entry:
+class Announcer:
+    def __init__(self, tools: Tools, told: Mapping[str, int], muted: dict[str, float]) -> None:
+        """`told` has the committed cursors, and `muted` until when a history is told nothing."""
+        self._tools = tools
+        self._told = told
+        self._muted = muted
+
+    async def announce(self, playbooks: Iterable[Playbook], commit: Commit) -> None:
+        """Each in a transaction of its own, and seldom to a history that has refused one."""
+        for playbook in playbooks:
+            if self._muted.get(playbook.id, 0) <= time.monotonic():
+                cursors, events = self._news(playbook)
+                if events:
+                    await self._tell(playbook.id, cursors, events, commit)
+
+    def _news(self, playbook: Playbook) -> tuple[list[Write], list[Outgoing]]:
+        told = self._told.get(playbook.id, 0)
+        events = [_of_definition(change) for change in playbook.changes[told : told + _PER_COMMIT]]
+        return [(announced_key(playbook.id), Announced(told + len(events)))], events
+
+    async def _tell(
+        self, id: str, cursors: list[Write], events: list[Outgoing], commit: Commit
+    ) -> None:
+        topic, began, stored = self._tools.cluster.names.history(id), time.monotonic(), False
+        try:
+            if await self._writable(topic):
+                await commit(cursors, [Entry(topic, e.value, e.headers) for e in events])
+                stored = True
+        except Aborted as problem:
+            log.warning("%s was not told of its playbook's changes. %s", topic, problem)
+        finally:
+            if not stored:
+                spent = time.monotonic() - began
+                self._muted[id] = time.monotonic() + _MUTED_SECONDS + _MUTED_PER_SECOND * spent
+
+    async def _writable(self, topic: str) -> bool:
+        try:
+            history = (await self._tools.cluster.describe([topic]))[topic]
+        except KafkaDown as problem:
+            log.warning("%s", problem)
+            return False
+        return history is not None and history.writable
+
+
+def _of_definition(change: Change) -> Outgoing:
     subject = f"{change.definition.type}/{change.definition.name}"
-    record = structured(
+    return structured(
         {
             "id": change.command.id,
             "source": f"/definitions/{subject}",
@@ -18,4 +78,3 @@ def announcement(topic: str, change: Change) -> Entry:
             "caller": change.command.caller,
         }
     )
-    return Entry(topic, record.value, record.headers)

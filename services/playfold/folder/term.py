@@ -11,25 +11,19 @@ Any failure ends the term. Nothing is repaired in place: the next term starts fr
 import asyncio
 import logging
 import time
+from functools import partial
 from typing import NoReturn
 
 from playfold.catalog import Build, Playbook
 from playfold.clock import now_ms
-from playfold.folder.announcements import announcement
+from playfold.folder.announcements import Announcer
 from playfold.folder.metrics import COMMIT_SECONDS, STALLS
 from playfold.folder.playbook import PlaybookFolder
 from playfold.folder.tools import Tools
-from playfold.kafka import BEGINNING, Aborted, Entry, KafkaDown, Reader, Transactions
+from playfold.kafka import BEGINNING, Entry, KafkaDown, Reader, Transactions
 from playfold.signals import alongside, stop
 from playfold.views.checkpoints import Checkpoints, Write
-from playfold.views.records import (
-    HEARTBEAT_KEY,
-    RECORDS,
-    Announced,
-    Head,
-    Heartbeat,
-    announced_key,
-)
+from playfold.views.records import HEARTBEAT_KEY, RECORDS, Head, Heartbeat
 from playfold.views.standing import Standing
 from playfold.views.trust import History, distrust
 
@@ -40,9 +34,6 @@ COMMIT_PACE_SECONDS = 0.04
 """The least time from the start of one commit to the start of the next."""
 WATCH_SECONDS = 3.0
 _SECOND_LOOK_SECONDS = 1.0
-_ANNOUNCEMENTS_PER_COMMIT = 500
-# A failed announcement holds up the partition's commits, so it is given a small share of the time.
-_MUTED_PER_SECOND = 10
 
 
 class Term:
@@ -52,8 +43,8 @@ class Term:
         self._cluster = tools.cluster
         self._place = (tools.cluster.names.views, partition)
         self._partition = partition
-        self._muted = muted
         self._committed = Checkpoints()
+        self._announcer = Announcer(tools, self._committed.announced, muted)
         self._playbooks: dict[str, PlaybookFolder] = {}
         self._news = asyncio.Event()
         self._beat_at = 0.0
@@ -117,7 +108,8 @@ class Term:
             self._news.clear()
             began = time.monotonic()
             await self._commit(transactions)
-            await self._announce(transactions)
+            playbooks = [folder.playbook for folder in self._playbooks.values()]
+            await self._announcer.announce(playbooks, partial(self._write, transactions))
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
 
     async def _commit(self, transactions: Transactions) -> None:
@@ -152,34 +144,6 @@ class Term:
         for folder, build, head in turned:
             _report(build, head)
             folder.reconcile()
-
-    async def _announce(self, transactions: Transactions) -> None:
-        """Each in a transaction of its own, and seldom to a history that has refused one."""
-        for id, folder in list(self._playbooks.items()):
-            told = self._committed.announced.get(id, 0)
-            changes = folder.playbook.changes[told : told + _ANNOUNCEMENTS_PER_COMMIT]
-            if not changes or self._muted.get(id, 0) > time.monotonic():
-                continue
-            began = time.monotonic()
-            try:
-                if await self._writable(folder.topic):
-                    entries = [announcement(folder.topic, change) for change in changes]
-                    cursor = (announced_key(id), Announced(told + len(changes)))
-                    await self._write(transactions, [cursor], entries)
-            except Aborted as problem:
-                log.warning("%s was not told of its definitions. %s", folder.topic, problem)
-            finally:
-                if self._committed.announced.get(id, 0) == told:
-                    spent = time.monotonic() - began
-                    self._muted[id] = time.monotonic() + WATCH_SECONDS + _MUTED_PER_SECOND * spent
-
-    async def _writable(self, topic: str) -> bool:
-        try:
-            history = (await self._cluster.describe([topic]))[topic]
-        except KafkaDown as problem:
-            log.warning("%s", problem)
-            return False
-        return history is not None and history.writable
 
     async def _write(
         self, transactions: Transactions, writes: list[Write], others: list[Entry]

@@ -6,6 +6,7 @@ from playfold.catalog import Build, Definition
 from playfold.formats import UnknownFormat
 from playfold.problems import quoted
 from playfold.views.records import (
+    HEARTBEAT_KEY,
     RECORDS,
     Announced,
     Head,
@@ -76,10 +77,12 @@ class Checkpoints:
             case [_, _, _, "head"] | [_, _, _, "state", ""], None:
                 self.builds.pop(build, None)
                 self._states.pop(build, None)
-            case ["@heartbeat"], Heartbeat(time=time):
+            case _, Heartbeat(time=time) if key == HEARTBEAT_KEY:
                 self.heartbeats[partition] = time
             case [playbook, "@announced"], Announced(count=count):
                 self.announced[playbook] = count
+            case [playbook, "@announced", "bots"], Announced(count=count):
+                self.announced[f"{playbook}/bots"] = count
             case [playbook, "@schema", number], ResolvedSchema() as schema if number.isdecimal():
                 self.schemas.setdefault(playbook, {})[int(number)] = schema
             case _:

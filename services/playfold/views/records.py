@@ -81,8 +81,10 @@ def state_key(build: str) -> str:
     return f"{build}/state/"
 
 
-def announced_key(playbook: str) -> str:
-    return f"{playbook}/@announced"
+def announced_key(subject: str) -> str:
+    """The subject is a playbook's id for its definitions, and `<id>/bots` for its bots."""
+    playbook, slash, part = subject.partition("/")
+    return f"{playbook}/@announced{slash}{part}"
 
 
 def schema_key(playbook: str, schema_id: int) -> str:
