@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, ClassVar, Literal
 
 ConflictKind = Literal["stalled", "unworkable", "taken", "limit", "retired", "stale"]
-UnavailableKind = Literal["rebuilding", "behind", "starting", "kafka", "busy", "sandbox"]
+UnavailableKind = Literal["rebuilding", "behind", "starting", "kafka", "busy", "sandbox", "model"]
 
 
 @dataclass(frozen=True, slots=True)

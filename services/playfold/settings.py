@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     """Of new topics. By default three, or as many as there are brokers."""
     views_partitions: int = Field(12, ge=1, le=1000)
     """Of the views topic, when it is created: the most folders that can share the work."""
+    jobs_partitions: int = Field(6, ge=1, le=1000)
+    """Of the jobs and runs topics, when they are created: the most runners that share the work."""
     max_rebuilds: int = Field(4, ge=1, le=1000)
     max_functions: int = Field(32, ge=1, le=1000)
     max_sandboxes: int = Field(64, ge=2, le=10_000)

@@ -4,7 +4,7 @@ from playfold.kafka.clients import Clients, KafkaDown
 from playfold.kafka.cluster import Cluster
 from playfold.kafka.membership import Membership
 from playfold.kafka.reader import BEGINNING, Batch, Message, Place, Reader
-from playfold.kafka.transactions import Aborted, Transactions
+from playfold.kafka.transactions import Aborted, Consumed, Transactions
 from playfold.kafka.writer import Entry, Writer
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Batch",
     "Clients",
     "Cluster",
+    "Consumed",
     "Entry",
     "KafkaDown",
     "Membership",

@@ -1,7 +1,7 @@
 """Asking the brokers about topics, and creating them."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -60,15 +60,18 @@ class Cluster:
             ) from None
 
     async def create_own_topics(self) -> None:
+        """Those that a service cannot start without."""
         try:
-            await self._ensure(self.names.catalog, 1, topics.CATALOG)
-            await self._ensure(self.names.views, self.settings.views_partitions, topics.VIEWS)
+            await self.create(topics.for_views(self.settings))
         except (KafkaDown, Conflict) as problem:
             raise CannotStart(problem.detail) from None
 
+    async def create(self, shapes: Iterable[topics.Shape]) -> None:
+        """Creates the topics, or adopts those that exist and corrects their settings."""
+        await asyncio.gather(*map(self._ensure, shapes))
+
     async def create_history(self, playbook: str) -> History:
-        """Creates the topic, or adopts one that exists and corrects its settings."""
-        return await self._ensure(self.names.history(playbook), 1, topics.HISTORY)
+        return await self._ensure(topics.Shape(self.names.history(playbook), None, topics.HISTORY))
 
     async def describe(
         self, names: Collection[str], timeout: float = _SECONDS
@@ -152,12 +155,13 @@ class Cluster:
             if not isinstance(reply, KafkaException) and reply.offset >= 0
         }
 
-    async def _ensure(self, name: str, partitions: int, config: Mapping[str, str]) -> History:
+    async def _ensure(self, shape: topics.Shape) -> History:
+        name, config = shape.name, shape.config
         topic = (await self.describe([name]))[name]
-        if topic is None and await self._create(name, partitions, config):
+        if topic is None and await self._create(name, shape.partitions or 1, config):
             return await self._await_leader(name)
         topic = topic or await self._await_leader(name)
-        if config is not topics.VIEWS and topic.partitions != 1:
+        if shape.partitions is None and topic.partitions != 1:
             raise Conflict(
                 "taken",
                 f"The topic {name} exists with {topic.partitions} partitions, so its records have "

@@ -1,8 +1,10 @@
 """The topics' names, and the settings that Playfold's promises depend on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from playfold.kafka.clients import MAX_RECORD_BYTES
+from playfold.settings import Settings
 
 _FOR_EVER = {
     "cleanup.policy": "delete",
@@ -23,6 +25,25 @@ TUNING = {
 }
 VIEWS = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_RECORD_BYTES), **TUNING}
 
+BOTS = _FOR_EVER
+BOTS_PARTITIONS = 4
+"""Of the bots and texts topics. A playbook's place follows from it, so it never changes."""
+ERASURE_MS = 3_600_000
+TEXTS = VIEWS | {"max.compaction.lag.ms": str(ERASURE_MS)}
+
+JOBS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(86_400_000)}
+RUNS = JOBS
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """One of Playfold's own topics."""
+
+    name: str
+    partitions: int | None
+    """When it is created; None for a topic whose order needs it to have exactly one."""
+    config: Mapping[str, str]
+
 
 @dataclass(frozen=True, slots=True)
 class Names:
@@ -37,6 +58,29 @@ class Names:
         return f"{self.prefix}views"
 
     @property
+    def bots(self) -> str:
+        return f"{self.prefix}bots"
+
+    @property
+    def texts(self) -> str:
+        return f"{self.prefix}texts"
+
+    @property
+    def jobs(self) -> str:
+        return f"{self.prefix}jobs"
+
+    @property
+    def runs(self) -> str:
+        return f"{self.prefix}runs"
+
+    @property
+    def runner_group(self) -> str:
+        return f"{self.prefix}runner"
+
+    def runner_transactions(self, partition: int) -> str:
+        return f"{self.prefix}runner.{partition}"
+
+    @property
     def folder_group(self) -> str:
         return f"{self.prefix}folder"
 
@@ -45,3 +89,21 @@ class Names:
 
     def history(self, playbook: str) -> str:
         return f"{self.prefix}playbook.{playbook}"
+
+
+def for_views(settings: Settings) -> list[Shape]:
+    names = Names(settings.topic_prefix)
+    return [
+        Shape(names.catalog, None, CATALOG),
+        Shape(names.views, settings.views_partitions, VIEWS),
+    ]
+
+
+def for_bots(settings: Settings) -> list[Shape]:
+    names = Names(settings.topic_prefix)
+    return [Shape(names.bots, BOTS_PARTITIONS, BOTS), Shape(names.texts, BOTS_PARTITIONS, TEXTS)]
+
+
+def for_runs(settings: Settings) -> list[Shape]:
+    names, partitions = Names(settings.topic_prefix), settings.jobs_partitions
+    return [Shape(names.jobs, partitions, JOBS), Shape(names.runs, partitions, RUNS)]

@@ -1,11 +1,13 @@
 """The one writer of a partition. Opening it fences whoever wrote there before."""
 
-from collections.abc import Callable, Sequence
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, Self
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 
 from playfold.kafka.clients import Clients, KafkaDown, Lane
+from playfold.kafka.reader import Place
 from playfold.kafka.writer import Entry
 
 # A dead writer's open transaction hides later records from every reader for this long.
@@ -14,6 +16,14 @@ TRANSACTION_SECONDS = 10
 
 class Aborted(KafkaDown):
     """None of the transaction was stored, and its writer may go on."""
+
+
+class Consumed(NamedTuple):
+    """A group's offsets, to commit with the records that came of what they cover."""
+
+    group: object
+    """What the consumer's `consumer_group_metadata()` gave."""
+    positions: Mapping[Place, int]
 
 
 class Transactions:
@@ -42,17 +52,21 @@ class Transactions:
         self._closed = True
         self._lane.finish(self._close)
 
-    async def commit(self, entries: Sequence[Entry]) -> None:
+    async def commit(self, entries: Sequence[Entry], consumed: Consumed | None = None) -> None:
         try:
-            await self._lane.call(self._commit, entries)
+            await self._lane.call(self._commit, entries, consumed)
         except KafkaException as error:
             raise KafkaDown(f"commit as {self._id}", error) from None
 
-    def _commit(self, entries: Sequence[Entry]) -> None:
+    def _commit(self, entries: Sequence[Entry], consumed: Consumed | None) -> None:
         self._producer.begin_transaction()
         try:
             for entry in entries:
                 entry.send(self._producer)
+            if consumed:
+                offsets = [TopicPartition(*place, at) for place, at in consumed.positions.items()]
+                send = self._producer.send_offsets_to_transaction
+                self._insist(partial(send, offsets, consumed.group))
             self._insist(self._producer.commit_transaction)
         except KafkaException as error:
             if not error.args[0].txn_requires_abort():
