@@ -61,10 +61,12 @@ class Inside:
             target, body = _target(route, arguments), _body(route, arguments)
         except InvalidInput as problem:
             reply = problem_reply(problem)
-            return httpx.Response(reply.status_code, headers=reply.headers, content=reply.body)
+            return httpx.Response(
+                reply.status_code, headers=reply.headers, content=bytes(reply.body)
+            )
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            await self._app(scope | {TOOL_ARGUMENTS: as_tool}, receive, send)
+            await self._app({**scope, TOOL_ARGUMENTS: as_tool}, receive, send)
 
         headers = {b"Content-Type": b"application/json"}
         if token is not None:

@@ -1,0 +1,1 @@
+"""Bots: their memory, what outside text does to it, learning from edits, and cards."""

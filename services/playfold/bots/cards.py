@@ -1,0 +1,85 @@
+"""A bot's instructions, its proposals to change them, and the owner's verdict on a card."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from playfold.bots.commands import DecideCard, Propose, SaveBot, Verdict
+from playfold.bots.desk import Desk
+from playfold.bots.memory import place_for
+from playfold.bots.model import Card
+from playfold.bots.texts import MAX_INSTRUCTIONS, MAX_WHY, prose
+from playfold.problems import Cause, Conflict, Forbidden, InvalidInput
+
+MAX_BOTS = 100
+MAX_OPEN_PROPOSALS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class DiffLine:
+    change: Literal["kept", "removed", "added"]
+    text: str
+
+
+def instruct(desk: Desk, instructions: str, model: str | None, expected: int | None) -> None:
+    bot, instructions = desk.bot, prose(instructions, "/instructions", MAX_INSTRUCTIONS)
+    if expected not in (None, bot.revision):
+        raise Conflict("stale", f"The bot is at revision {bot.revision}, not {expected}.")
+    same = desk.texts.get(bot.instructions) == instructions
+    if not same or model != bot.model:
+        key = bot.instructions if same else desk.write(instructions)
+        desk.amend(SaveBot, instructions=key, model=model, limit=MAX_BOTS)
+
+
+def propose(desk: Desk, instructions: str, why: str) -> Card:
+    bot, run = desk.bot, desk.author.run
+    if run is None or desk.after_outside_text:
+        cause = "This run has read outside text" if run else "Without a run's token you may have"
+        raise Forbidden(
+            f"{cause}{'' if run else ' read outside text'}, so you cannot propose instructions. "
+            "Tell the user what you would change; they can ask for it in a new message."
+        )
+    instructions = prose(instructions, "/instructions", MAX_INSTRUCTIONS)
+    why = prose(why, "/why", MAX_WHY).strip()
+    if not why:
+        raise InvalidInput("Say why, for the owner to judge by.", [Cause("It is empty.", "/why")])
+    if instructions == desk.read(bot.instructions):
+        rule = "These are the instructions as they are."
+        raise InvalidInput(rule, [Cause(rule, "/instructions")])
+    proposals = [card for card in bot.open_cards() if card.kind == "instructions"]
+    for card in proposals:
+        if (card.base, desk.read(card.text)) == (bot.instructions, instructions):
+            return card
+    if len(proposals) >= MAX_OPEN_PROPOSALS:
+        detail = f"{MAX_OPEN_PROPOSALS} proposals already wait for the owner, which is the limit."
+        raise Conflict("limit", detail)
+    id, text, reason = desk.short_id("c"), desk.write(instructions), desk.write(why)
+    desk.amend(Propose, card=id, text=text, why=reason, run=run)
+    return Card(id, "instructions", desk.now, text, reason, bot.instructions, run)
+
+
+def decide(desk: Desk, id: str, wanted: Literal["approved", "declined"]) -> Verdict:
+    """The same verdict twice changes nothing, so the request may be repeated."""
+    bot, card = desk.bot, desk.bot.card(id)
+    if card.state == wanted or card.state == "stale":
+        return card.state
+    if card.state != "open":
+        raise Conflict("stale", f"The card {id} is already {card.state}.")
+    verdict: Verdict = wanted
+    memory = None
+    if wanted == "approved" and card.kind == "memory":
+        memory = place_for(desk, desk.read(card.text))
+    elif wanted == "approved" and desk.read(card.base) != desk.read(bot.instructions):
+        verdict = "stale"
+    desk.amend(DecideCard, card=id, verdict=verdict, memory=memory)
+    return verdict
+
+
+def diff(old: str, new: str) -> list[DiffLine]:
+    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    lines = []
+    for tag, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
+        lines += [DiffLine("kept" if tag == "equal" else "removed", x) for x in before[start:end]]
+        if tag != "equal":
+            lines += [DiffLine("added", text) for text in after[first:last]]
+    return lines

@@ -1,0 +1,173 @@
+"""What adding, updating, forgetting and accepting a memory come to.
+
+| Request | Owner, or a run with no outside text | After outside text |
+| --- | --- | --- |
+| add | in use | held |
+| update | in use, under the same id | held under an id of its own |
+| forget | erased | held under an id of its own |
+
+Only the owner's `accept` puts a held text to use. To an agent a held change does not exist, unless
+it wrote that change itself: then it may reword or withdraw it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from playfold.bots.commands import AcceptMemory, Change, ForgetMemory, HoldMemory, SaveMemory
+from playfold.bots.desk import Desk
+from playfold.bots.model import Held
+from playfold.bots.texts import ERASED, digest, memory_text
+from playfold.problems import Conflict, NotFound, quoted
+
+MAX_IN_USE = 200
+MAX_HELD = 200
+
+_HELD = "Saved, but held back: it came after outside text, so it waits for the owner to accept it."
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    id: str
+    text: str
+    """Of a held forget, the text that it would remove."""
+    state: Literal["active", "held", "forgotten"]
+    digest: str
+    change: Change | None = None
+    replaces: str | None = None
+    note: str | None = None
+
+
+def memories(desk: Desk) -> list[Memory]:
+    in_use = [_in_use(id, desk.read(key)) for id, key in desk.bot.memories.items()]
+    return in_use if desk.author.is_agent else in_use + [_shown(desk, id) for id in desk.bot.held]
+
+
+def add(desk: Desk, text: str) -> Memory:
+    text = memory_text(text)
+    if same := _saying(desk, text):
+        return _in_use(same, text)
+    if desk.after_outside_text:
+        return _hold(desk, "add", text, None)
+    id = place_for(desk, text)
+    desk.amend(SaveMemory, memory=id, text=desk.write(text))
+    return _in_use(id, text)
+
+
+def update(desk: Desk, id: str, text: str) -> Memory:
+    text = memory_text(text)
+    if held := _find(desk, id):
+        return _reword(desk, id, held, text)
+    same = _saying(desk, text)
+    if same != id and desk.after_outside_text:
+        return _hold(desk, "update", text, id)
+    if same is None:
+        desk.amend(SaveMemory, memory=id, text=desk.write(text))
+    elif same != id:
+        desk.amend(ForgetMemory, memory=id)
+    return _in_use(same or id, text)
+
+
+def forget(desk: Desk, id: str) -> Memory:
+    if not _find(desk, id) and desk.after_outside_text:
+        return _hold(desk, "forget", desk.read(desk.bot.memories[id]), id)
+    desk.amend(ForgetMemory, memory=id)
+    return _forgotten(id)
+
+
+def accept(desk: Desk, id: str, seen: str) -> Memory:
+    """Accepting what is already in use changes nothing, so the request may be repeated."""
+    held = _find(desk, id)
+    shown = _shown(desk, id) if held else _in_use(id, desk.read(desk.bot.memories[id]))
+    if seen != shown.digest:
+        raise Conflict("stale", f"The text of {id} is not the one that you looked at. Look again.")
+    if not held:
+        return shown
+    same = None if held.change == "forget" else _saying(desk, shown.text)
+    if held.change == "add" and not same:
+        _require_room(desk)
+    desk.amend(AcceptMemory, memory=id, same_as=same)
+    target = same or held.replaces or id
+    return _forgotten(target) if held.change == "forget" else _in_use(target, shown.text)
+
+
+def place_for(desk: Desk, text: str) -> str:
+    """The id under which a trusted text goes into use. The same text twice is one memory."""
+    if same := _saying(desk, text):
+        return same
+    _require_room(desk)
+    return _holding(desk, "add", text, None) or desk.short_id("m")
+
+
+def _hold(desk: Desk, change: Change, text: str, replaces: str | None) -> Memory:
+    id = _holding(desk, change, text, replaces)
+    if id is None:
+        if len(desk.bot.held) >= MAX_HELD:
+            detail = f"The bot has {MAX_HELD} held memories, which is the limit."
+            raise Conflict("limit", f"{detail} Its owner must accept or delete some.")
+        id = desk.short_id("m")
+        _write_held(desk, id, change, text, replaces)
+    return _held(id, change, text, replaces)
+
+
+def _reword(desk: Desk, id: str, held: Held, text: str) -> Memory:
+    if held.change == "forget":
+        raise Conflict("unworkable", f"{id} is a held request to forget, and has no text.")
+    if not desk.author.is_agent:
+        raise Conflict("unworkable", f"{id} is held. Accept it, or delete it and add your own.")
+    same = _holding(desk, held.change, text, held.replaces)
+    if same is None:
+        _write_held(desk, id, held.change, text, held.replaces)
+    elif same != id:
+        desk.amend(ForgetMemory, memory=id)
+    return _held(same or id, held.change, text, held.replaces)
+
+
+def _write_held(desk: Desk, id: str, change: Change, text: str, replaces: str | None) -> None:
+    key, author = None if change == "forget" else desk.write(text), desk.author.signature
+    desk.amend(HoldMemory, memory=id, change=change, text=key, replaces=replaces, author=author)
+
+
+def _find(desk: Desk, id: str) -> Held | None:
+    """A held change, or None for a memory in use."""
+    held, author = desk.bot.held.get(id), desk.author
+    if id in desk.bot.memories or (
+        held and (not author.is_agent or held.author == author.signature)
+    ):
+        return held
+    raise NotFound(f"The bot {desk.bot.name!r} has no memory {quoted(id)}.")
+
+
+def _saying(desk: Desk, text: str) -> str | None:
+    return next((id for id, key in desk.bot.memories.items() if desk.texts.get(key) == text), None)
+
+
+def _holding(desk: Desk, change: Change, text: str, replaces: str | None) -> str | None:
+    for id, held in desk.bot.held.items():
+        same_text = held.text is None or desk.texts.get(held.text) == text
+        if (held.change, held.replaces) == (change, replaces) and same_text:
+            return id
+    return None
+
+
+def _require_room(desk: Desk) -> None:
+    if len(desk.bot.memories) >= MAX_IN_USE:
+        detail = f"The bot has {MAX_IN_USE} memories in use, which is the limit. Forget one first."
+        raise Conflict("limit", detail)
+
+
+def _shown(desk: Desk, id: str) -> Memory:
+    held = desk.bot.held[id]
+    text = desk.read(held.text or desk.bot.memories[held.replaces or ""])
+    return _held(id, held.change, text, held.replaces)
+
+
+def _in_use(id: str, text: str) -> Memory:
+    return Memory(id, text, "active", digest(text))
+
+
+def _held(id: str, change: Change, text: str, replaces: str | None) -> Memory:
+    return Memory(id, text, "held", digest(text), change, replaces, _HELD)
+
+
+def _forgotten(id: str) -> Memory:
+    return Memory(id, ERASED, "forgotten", digest(ERASED))

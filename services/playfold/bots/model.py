@@ -1,0 +1,115 @@
+"""What the commands add up to. Wherever a text belongs, there stands its key."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+from playfold.bots.commands import Change, Command, OpenRun, Verdict
+from playfold.problems import NotFound, quoted
+
+EDITS_COMPARED = 20
+THREAD_LINES = 1000
+DECIDED_CARDS = 100
+ENDED_RUNS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A change that waits for the owner."""
+
+    change: Change
+    text: str | None
+    replaces: str | None
+    author: str
+
+
+@dataclass(slots=True)
+class Card:
+    id: str
+    kind: Literal["memory", "instructions"]
+    time: int
+    text: str
+    why: str
+    base: str | None = None
+    """The instructions that a proposal was made from."""
+    run: str | None = None
+    """The run that proposed it."""
+    state: Literal["open"] | Verdict = "open"
+
+
+@dataclass(slots=True)
+class Run:
+    opened: OpenRun
+    order: int
+    outside: bool
+    """Whether it has read outside text. Nothing sets this back."""
+    end: int | None = None
+    """The position after its last record."""
+
+    @property
+    def id(self) -> str:
+        return self.opened.run
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """Something that happened to a bot. Its thread shows each, and its history the public ones."""
+
+    number: int
+    kind: str
+    command: Command
+    text: str | None = None
+    memory: str | None = None
+    card: str | None = None
+    change: Change | None = None
+
+
+@dataclass(slots=True)
+class Bot:
+    playbook: str
+    name: str
+    instructions: str = ""
+    model: str | None = None
+    revision: int = 0
+    """Counts the changes of its instructions and its model."""
+    sequence: int = 0
+    """Counts every amendment."""
+    memories: dict[str, str] = field(default_factory=dict)
+    """Those in use, by id."""
+    held: dict[str, Held] = field(default_factory=dict)
+    cards: dict[str, Card] = field(default_factory=dict)
+    suggested: set[str] = field(default_factory=set)
+    edits: dict[str, str] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    """Those that are open, by the SHA-256 of their token."""
+    ended: list[Run] = field(default_factory=list)
+    """The last that a user or a routine started, by their start."""
+    runs_opened: int = 0
+    overtaken: tuple[Card, int] | None = None
+    """A stale proposal that the bot has yet to hear of, and the runs that were opened by then."""
+    thread: deque[Line] = field(default_factory=lambda: deque(maxlen=THREAD_LINES))
+
+    def texts(self) -> set[str]:
+        """The keys of the texts that must be kept."""
+        in_use = set(self.memories.values())
+        keys = {self.instructions, *in_use, *self.edits.values()}
+        keys.update(held.text for held in self.held.values() if held.text)
+        for card in self.cards.values():
+            # A suggestion that became a memory is erased with it.
+            if (card.kind, card.state) != ("memory", "approved") or card.text in in_use:
+                keys.update((card.text, card.why, card.base or ""))
+        return keys - {""}
+
+    def card(self, id: str) -> Card:
+        if id not in self.cards:
+            raise NotFound(f"The bot {self.name!r} has no card {quoted(id)}.")
+        return self.cards[id]
+
+    def open_cards(self) -> list[Card]:
+        return [card for card in self.cards.values() if card.state == "open"]
+
+    def run(self, id: str) -> Run:
+        for run in reversed(self.runs.values()):
+            if run.id == id:
+                return run
+        raise NotFound(f"The bot {self.name!r} has no open run {quoted(id)}. It may have ended.")
