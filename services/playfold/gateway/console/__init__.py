@@ -1,0 +1,32 @@
+"""The web console. It holds no rule: each page calls the gateway's operations as its visitor."""
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+
+from playfold.gateway.console import assets
+from playfold.gateway.console.addresses import ROOT
+from playfold.gateway.console.pages import playbooks, sessions, views
+from playfold.gateway.console.routing import Page
+from playfold.problems import NotFound, quoted
+from playfold.web.inside import Inside
+
+__all__ = ["console_routes"]
+
+
+def console_routes(app: FastAPI) -> APIRouter:
+    app.state.console_inside = Inside(app)
+    router = APIRouter(route_class=Page, include_in_schema=False)
+
+    @router.get("/")
+    @router.get(ROOT + "/")
+    async def front_door() -> Response:
+        return RedirectResponse(ROOT)
+
+    for module in (assets, sessions, playbooks, views):
+        router.include_router(module.router, prefix=ROOT)
+
+    @router.api_route(ROOT + "/{rest:path}", methods=["GET", "POST"])
+    async def no_such_page(request: Request) -> Response:
+        raise NotFound(f"There is no page {quoted(request.url.path)}.")
+
+    return router

@@ -1,0 +1,25 @@
+"""The style sheet, the script and the icon."""
+
+from importlib.resources import files
+
+from fastapi import APIRouter, Request, Response
+from xxhash import xxh3_64_hexdigest
+
+from playfold.gateway.console.routing import Page
+from playfold.problems import NotFound, quoted
+
+_MEDIA = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_FILES = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("/static/{name}")
+async def asset(name: str, request: Request) -> Response:
+    if name not in _FILES:
+        raise NotFound(f"The console has no file {quoted(name)}.")
+    # Asked for again each time, because replicas differ during an upgrade.
+    headers = {"ETag": f'"{xxh3_64_hexdigest(_FILES[name])}"', "Cache-Control": "no-cache"}
+    if headers["ETag"] in request.headers.get("if-none-match", ""):
+        return Response(None, 304, headers)
+    return Response(_FILES[name], 200, headers, _MEDIA[name.rpartition(".")[2]])

@@ -1,0 +1,44 @@
+"""Posted forms: only from the console's own pages, and only so large."""
+
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+
+from playfold.problems import BadRequest, Forbidden, UnsupportedMediaType
+from playfold.web.bodies import read_bytes
+
+MAX_FORM_BYTES = 1 << 20
+"""Room for a bot's longest instructions, with every byte percent-encoded."""
+_MAX_FIELDS = 16
+_MEDIA = "application/x-www-form-urlencoded"
+
+
+def require_own_page(request: Request) -> None:
+    """Goes by headers that a page cannot set, so replicas need no secret in common.
+
+    Browsers send Sec-Fetch-Site to HTTPS and loopback addresses, and it stays true whatever a proxy
+    does to Host and the scheme. Elsewhere they send only Origin.
+    """
+    headers = request.headers
+    if "sec-fetch-site" in headers:
+        own = headers["sec-fetch-site"] == "same-origin"
+    else:
+        host = headers.get("host", "")
+        own = headers.get("origin") in (f"http://{host}", f"https://{host}")
+    if not own:
+        raise Forbidden(
+            "This form did not come from the console's own pages, so nothing was changed. "
+            "If it did, have the proxy in front of the gateway pass on the Host header."
+        )
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _MEDIA:
+        raise UnsupportedMediaType(f"Send the form as {_MEDIA}.")
+    raw = await read_bytes(request, MAX_FORM_BYTES)
+    try:
+        pairs = parse_qsl(raw.decode(), True, errors="strict", max_num_fields=_MAX_FIELDS)
+    except ValueError:
+        raise BadRequest(f"A form is UTF-8, and has at most {_MAX_FIELDS} fields.") from None
+    # A browser sends every line break as CRLF.
+    return {name: text.replace("\r\n", "\n") for name, text in pairs}

@@ -1,0 +1,55 @@
+"""The playbooks, one playbook, and its history."""
+
+from fastapi import APIRouter, Response
+
+from playfold.gateway.console.routing import Page
+from playfold.gateway.console.visits import Refused, Visitor
+
+RECENT = 6
+PAGE = 50
+ALL = 1000
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("")
+async def playbooks_page(visit: Visitor) -> Response:
+    playbooks = await visit.get("list_playbooks", cursor=visit.query.get("cursor"))
+    return visit.page("playbooks.html", playbooks=playbooks)
+
+
+@router.get("/playbooks/{playbook}")
+async def playbook_page(visit: Visitor, playbook: str) -> Response:
+    found = await visit.get("get_playbook", playbook=playbook)
+    standings = bots = events = None
+    if found["status"] == "active":
+        standings = await visit.part("list_standings", playbook=playbook, limit=ALL)
+    if not visit.is_refresh:
+        events = await visit.part("list_playbook_events", playbook=playbook, limit=RECENT)
+    return visit.page(
+        "playbook.html", playbook=found, standings=standings, bots=bots, events=events
+    )
+
+
+@router.get("/playbooks/{playbook}/events")
+async def events_page(visit: Visitor, playbook: str) -> Response:
+    found = await visit.get("get_playbook", playbook=playbook)
+    search = {name: visit.query.get(name) or None for name in ("type", "subject", "from", "cursor")}
+    try:
+        events = await visit.get("list_playbook_events", playbook=playbook, limit=PAGE, **search)
+    except Refused as refused:
+        return visit.page("events.html", refused.status, playbook=found, events=refused)
+    return visit.page("events.html", playbook=found, events=events)
+
+
+@router.get("/playbooks/{playbook}/unreadable")
+async def unreadable_page(visit: Visitor, playbook: str) -> Response:
+    found = await visit.get("get_playbook", playbook=playbook)
+    records = await visit.get(
+        "list_playbook_events",
+        playbook=playbook,
+        unreadable=True,
+        limit=PAGE,
+        cursor=visit.query.get("cursor"),
+    )
+    return visit.page("unreadable.html", playbook=found, records=records)

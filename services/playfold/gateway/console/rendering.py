@@ -1,0 +1,64 @@
+"""The templates, and the filters that they word values with."""
+
+from datetime import UTC, datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from playfold.gateway.console.addresses import address, within
+from playfold.gateway.console.listings import json_listing, source_lines
+from playfold.gateway.console.visible import visible
+
+
+def render(template: str, /, **context: object) -> str:
+    return _TEMPLATES.get_template(template).render(context)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    return f"{count} B" if count < 1024 else f"{count / 1024:,.1f} KiB"
+
+
+def duration(ms: int) -> str:
+    for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000)):
+        if ms >= length:
+            return f"{ms // length:,} {unit}"
+    return f"{ms} ms"
+
+
+def moment(time: str) -> Markup:
+    """In UTC, like the logs and the events that it will be compared with."""
+    try:
+        shown = f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    except (ValueError, OverflowError):
+        return visible(time)
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(time, shown)
+
+
+def _finalize(value: object) -> object:
+    """Every text that a template prints passes here, so that none can be forgotten."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_finalize,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(address=address, within=within)
+_TEMPLATES.filters.update(
+    counted=counted,
+    duration=duration,
+    json=json_listing,
+    moment=moment,
+    number="{:,}".format,
+    size=size,
+    source_lines=source_lines,
+)

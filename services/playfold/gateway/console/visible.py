@@ -1,0 +1,42 @@
+"""Users' text as HTML in which every character can be seen.
+
+An owner accepts what they read. Text that a model would read and a person would not, such as
+Unicode's tag characters, or that reads in another order than it is stored, has to show.
+"""
+
+import re
+import unicodedata
+
+from markupsafe import Markup, escape
+
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+# Letters and marks that draw nothing, which `isprintable` lets through: joiners, fillers, the
+# empty Braille cell and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+_NO_BREAK_SPACES = "\u00a0\u202f"
+_AS_EMOJI = "\ufe0f"
+
+
+def visible(text: str) -> Markup:
+    # The mark has no attribute, so that it has no quote to end one that it is printed in.
+    return Markup(_UNUSUAL.sub(_shown, escape(text)))
+
+
+def hides_something(text: str) -> bool:
+    return any(_is_unseen(found) for found in _UNUSUAL.finditer(text))
+
+
+def _shown(found: re.Match[str]) -> str:
+    return f"<mark>U+{ord(found[0]):04X}</mark>" if _is_unseen(found) else found[0]
+
+
+def _is_unseen(found: re.Match[str]) -> bool:
+    character, at = found[0], found.start()
+    if character == _AS_EMOJI and at and unicodedata.category(found.string[at - 1]) == "So":
+        return False
+    if character in _NO_BREAK_SPACES:
+        return False
+    return not character.isprintable() or bool(_BLANK.match(character))

@@ -1,0 +1,86 @@
+"""One request to the console: who makes it, and the operations that it calls in their name."""
+
+from typing import Annotated, Any
+
+import httpx
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse
+
+from playfold.access import LOCAL_OWNER, Caller
+from playfold.gateway.console.rendering import render
+from playfold.problems import Forbidden, Unauthenticated
+from playfold.tokens import Tokens
+from playfold.web.inside import Inside
+
+COOKIE = "playfold_console"
+
+
+class Refused(Exception):
+    """An operation's problem document. It is false, so a template can ask `if events`."""
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem["detail"])
+        self.status: int = problem["status"]
+        self.title: str = problem["title"]
+        self.detail: str = problem["detail"]
+        self.kind: str | None = problem.get("kind")
+        self.errors: list[dict[str, Any]] = problem.get("errors", [])
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self._inside: Inside = request.app.state.console_inside
+        self.tokens: Tokens | None = request.app.state.tokens
+        self.query = request.query_params
+        self.is_refresh = "playfold-refresh" in request.headers
+        """The script is asking, and will use only the page's live parts."""
+        self._token: str | None = None
+        self.caller: Caller | None = LOCAL_OWNER
+        if self.tokens is not None:
+            self._token = request.cookies.get(COOKIE, "")
+            self.caller = self.tokens.caller(self._token.encode())
+
+    def may(self, operation: str) -> bool:
+        """Whether to offer it. The operation itself decides whether it is done."""
+        if self.caller is None:
+            return False
+        try:
+            self.caller.authorize(operation, None)
+        except Forbidden:
+            return False
+        return True
+
+    async def call(self, operation: str, /, **arguments: object) -> httpx.Response:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        reply = await self._inside.call(operation, given, self._token)
+        if reply.is_error:
+            raise Refused(reply.json())
+        return reply
+
+    async def get(self, operation: str, /, **arguments: object) -> Any:
+        return (await self.call(operation, **arguments)).json()
+
+    async def part(self, operation: str, /, **arguments: object) -> Any:
+        """For one part of a page: None if it is not for this visitor, and a refusal as a value."""
+        if not self.may(operation):
+            return None
+        try:
+            return await self.get(operation, **arguments)
+        except Refused as refused:
+            return refused
+
+    def page(self, template: str, status: int = 200, /, **context: object) -> Response:
+        return HTMLResponse(render(template, visit=self, **context), status)
+
+
+async def _signed_in(request: Request) -> Visit:
+    visit = Visit(request)
+    if visit.caller is None:
+        raise Unauthenticated("Sign in first.")
+    return visit
+
+
+Visitor = Annotated[Visit, Depends(_signed_in)]
