@@ -1,0 +1,143 @@
+"""The reasoning document: front matter, then a Liquid template of the prompt."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from playfold.documents.flaws import Flaw, Flawed
+from playfold.documents.front_matter import false_spaces, read_yaml
+from playfold.documents.nodes import Node, members
+from playfold.documents.recall import MAX_DESCRIPTION_CHARACTERS
+from playfold.documents.schema import Schema
+from playfold.documents.schema_rules import schema_flaws
+from playfold.documents.sections import Section, split
+from playfold.problems import Cause, InvalidInput
+from playfold.reasoning.config import Config, model_problem, read_config
+from playfold.reasoning.rendering import Prompt, Template
+from playfold.reasoning.template import read_template
+from playfold.strict_json import BadJson, load_json
+
+SECTIONS = {"input": ("schema", "default"), "output": ("format", "schema")}
+KEYS = ("model", "description", "config", *SECTIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class ReasoningFunction:
+    source: str
+    description: str | None
+    model: str
+    """As `provider/model`."""
+    config: Config
+    input_schema: Schema | None
+    input_default: dict[str, Any]
+    output_format: Literal["text", "json"]
+    output_schema: Schema | None
+    template: Template
+
+    def prompt(self, input: bytes, now_ms: int) -> Prompt:
+        """Raises `InvalidInput`. It may compute for a second, so keep it off an event loop."""
+        try:
+            value = load_json(input)
+        except BadJson as error:
+            raise InvalidInput(f"The input is not JSON: {error}.") from None
+        if self.input_default and isinstance(value, dict):
+            value = self.input_default | value
+        if self.input_schema and (
+            wrong := self.input_schema.mismatches(json.dumps(value).encode())
+        ):
+            place = f" at {wrong[0].pointer}" if wrong[0].pointer else ""
+            raise InvalidInput(
+                f"The input does not match input.schema{place}: {wrong[0].message}",
+                [Cause(mismatch.message, mismatch.pointer) for mismatch in wrong],
+            )
+        return self.template.render(value, now_ms)
+
+
+def read_reasoning(source: str, *, stored: bool = False) -> ReasoningFunction:
+    """Reads a document, or raises `Flawed` with its problems.
+
+    Pass `stored` for a source that was accepted once. That leaves out the verdicts on its schemas
+    and its default, which rest on libraries and may grow stricter.
+    """
+    front_matter, body = split(source)
+    try:
+        return _read(source, front_matter, body, stored)
+    except Flawed as refusal:
+        raise Flawed(refusal.flaws + false_spaces(front_matter)) from None
+
+
+def _read(source: str, front_matter: Section, body: Section, stored: bool) -> ReasoningFunction:
+    flaws: list[Flaw] = []
+    root = read_yaml(front_matter, flaws)
+    top = members(root, "the front matter", KEYS, flaws)
+    if not isinstance(root.value, dict):
+        raise Flawed(flaws)
+    found = {
+        f"{section}.{key}": node
+        for section, keys in SECTIONS.items()
+        for key, node in members(top.get(section), f"`{section}`", keys, flaws).items()
+    }
+    flaws += _heading_flaws(root)
+    config = read_config(top.get("config"), flaws)
+
+    schemas = {}
+    for section in SECTIONS:
+        if node := found.get(f"{section}.schema"):
+            refused = [] if stored else schema_flaws(node)
+            flaws += refused
+            if not refused:
+                schemas[section] = Schema(node.value)
+
+    default = found.get("input.default")
+    if default and not stored:
+        flaws += _default_flaws(default, schemas.get("input"))
+
+    format = found["output.format"].value if "output.format" in found else "text"
+    if format not in ("text", "json"):
+        flaws.append(found["output.format"].flaw("`output.format` is `text` or `json`."))
+    elif format == "text" and "output.schema" in found:
+        message = "`output.schema` needs `format: json` beside it."
+        flaws.append(top["output"].keys["schema"].flaw(message))
+
+    try:
+        template = read_template(body)
+    except Flawed as refusal:
+        raise Flawed(flaws + refusal.flaws) from None
+    if flaws:
+        raise Flawed(flaws)
+    return ReasoningFunction(
+        source=source,
+        description=root.value.get("description"),
+        model=root.value["model"],
+        config=config,
+        input_schema=schemas.get("input"),
+        input_default=default.value if default else {},
+        output_format="json" if format == "json" else "text",
+        output_schema=schemas.get("output"),
+        template=template,
+    )
+
+
+def _heading_flaws(root: Node) -> Iterator[Flaw]:
+    if "model" not in root.value:
+        yield root.flaw("`model` is required, such as `model: anthropic/claude-sonnet-5-5`.")
+    elif problem := model_problem(root.value["model"]):
+        yield root.children["model"].flaw(problem)
+    description = root.children.get("description")
+    if description and not (
+        isinstance(description.value, str) and len(description.value) <= MAX_DESCRIPTION_CHARACTERS
+    ):
+        limit = f"{MAX_DESCRIPTION_CHARACTERS:,} characters"
+        yield description.flaw(f"`description` must be text, of at most {limit}.")
+
+
+def _default_flaws(default: Node, schema: Schema | None) -> Iterator[Flaw]:
+    if not isinstance(default.value, dict):
+        yield default.flaw("`input.default` is a mapping of the fields that a run may leave out.")
+    elif schema:
+        # What the schema asks of the whole, such as `required`, is for a run's input to meet.
+        for mismatch in schema.mismatches(default.json()):
+            if mismatch.pointer:
+                place = default.at(mismatch.steps)
+                yield place.flaw(f"`input.default` doesn't match `input.schema`: {mismatch}.")
