@@ -1,0 +1,116 @@
+"""Gets a reasoning function's output from its model: text, or JSON that matches the schema."""
+
+import json
+from typing import Any, cast
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
+from pydantic_ai.settings import ModelSettings
+
+from playfold.documents import Schema
+from playfold.models.providers import DEFAULT_MAX_TOKENS, Providers
+from playfold.models.results import MAX_OUTPUT_BYTES, Completion, Usage
+from playfold.problems import Conflict, Unavailable
+from playfold.reasoning import Prompt, ReasoningFunction
+from playfold.strict_json import BadJson, load_json
+
+MAX_CORRECTIONS = 2
+
+
+async def complete(providers: Providers, function: ReasoningFunction, prompt: Prompt) -> Completion:
+    instructions = "\n\n".join(filter(None, (prompt.instructions, _asking_for_json(function))))
+    messages: list[ModelMessage] = []
+    message, usage = prompt.message, Usage()
+    for _ in range(1 + MAX_CORRECTIONS):
+        messages.append(ModelRequest.user_text_prompt(message, instructions=instructions or None))
+        response = await providers.request(function.model, messages, _settings(function))
+        usage += Usage(response.usage.input_tokens, response.usage.output_tokens, 1)
+        text = text_of(response)
+        if function.output_format == "text":
+            return _completion(function, _encode(text), response, usage)
+        if response.finish_reason == "length":
+            limit = function.config.max_output_tokens or DEFAULT_MAX_TOKENS
+            raise Conflict(
+                "unworkable",
+                f"The JSON of {function.model} was cut off at the limit of {limit:,} tokens. "
+                "Raise `config.max_output_tokens`, or ask for less.",
+            )
+        output, faults = _read_json(text, function.output_schema)
+        if not faults:
+            return _completion(function, output, response, usage)
+        messages.append(ModelResponse([TextPart(text.strip() or "(nothing)")]))
+        message = f"That reply can't be used: {'; '.join(faults)}. Reply with corrected JSON only."
+    raise Unavailable(
+        "model",
+        f"{function.model} gave no usable JSON in {usage.requests} tries. "
+        f"In the last, {faults[0]}.",
+    )
+
+
+def text_of(response: ModelResponse) -> str:
+    """Without the model's thinking, and fit for UTF-8."""
+    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _asking_for_json(function: ReasoningFunction) -> str | None:
+    if function.output_format == "text":
+        return None
+    wanted = "Reply with one JSON value and nothing else."
+    if schema := function.output_schema:
+        return f"{wanted} It must match this JSON Schema: {_encode(schema.raw).decode()}"
+    return wanted
+
+
+def _settings(function: ReasoningFunction) -> ModelSettings:
+    config, schema = function.config, function.output_schema
+    given: dict[str, Any] = {
+        "max_tokens": config.max_output_tokens,
+        "temperature": config.temperature,
+        "top_p": config.top_p,
+        "seed": config.seed,
+        "stop_sequences": list(config.stop_sequences) or None,
+    }
+    raw = schema.raw if schema and isinstance(schema.raw, dict) else {}
+    if function.model.startswith("openai/") and raw.get("type") == "object":
+        # Servers such as llama.cpp sample only what fits. The providers' strict modes would
+        # rewrite the schema, so it goes as it was written, and the verdict stays ours.
+        format = {"name": "output", "schema": raw, "strict": False}
+        given["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": format}}
+    if function.model.startswith("anthropic/") and (config.temperature, config.top_p) != (
+        None,
+        None,
+    ):
+        # Later versions of the API take neither, and they would be dropped.
+        given["extra_headers"] = {"anthropic-version": "2023-06-01"}
+    return cast(ModelSettings, {key: value for key, value in given.items() if value is not None})
+
+
+def _read_json(text: str, schema: Schema | None) -> tuple[bytes, list[str]]:
+    text = text.strip()
+    if text.startswith("```") and text.endswith("```"):
+        text = text.strip("`").removeprefix("json")
+    try:
+        output = _encode(load_json(text.encode()))
+    except BadJson as error:
+        return b"", [f"the text is not JSON: {error}"]
+    return output, [str(mismatch) for mismatch in schema.mismatches(output)] if schema else []
+
+
+def _encode(value: object) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
+def _completion(
+    function: ReasoningFunction, output: bytes, response: ModelResponse, usage: Usage
+) -> Completion:
+    if len(output) > MAX_OUTPUT_BYTES:
+        raise Conflict(
+            "unworkable",
+            f"The output is {len(output):,} bytes; the limit is {MAX_OUTPUT_BYTES:,}. "
+            "Lower `config.max_output_tokens`, or ask for less.",
+        )
+    provider, _, asked = function.model.partition("/")
+    named = response.model_name or asked
+    name = named if named.isprintable() and len(named) <= 200 else asked
+    return Completion(output, f"{provider}/{name}", usage, response.finish_reason or "stop")

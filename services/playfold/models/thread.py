@@ -1,0 +1,85 @@
+"""Asks models from a thread of their own.
+
+Their libraries take seconds to import, and build their types on first use. None of that may hold
+up a service's event loop, and a service that asks no model need not pay for it, or have them.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from playfold.models.results import Completion
+from playfold.problems import Unavailable
+from playfold.reasoning import Prompt, ReasoningFunction
+
+if TYPE_CHECKING:
+    from playfold.models.providers import Providers
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 120.0
+
+
+class Models:
+    """Use it in `async with`. Any number of calls may be under way, and each may be cancelled."""
+
+    def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
+        """`timeout` is the seconds that one call may take, with all its retries."""
+        self._timeout = timeout
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="models", daemon=True)
+        self._providers: Providers | None = None
+
+    async def __aenter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._close(), self._loop))
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        await asyncio.to_thread(self._thread.join)
+        self._loop.close()
+
+    async def ask(self, function: ReasoningFunction, prompt: Prompt) -> Completion:
+        """Raises `Unavailable` (`model`), or `Conflict` (`unworkable`)."""
+
+        async def work(providers: "Providers") -> Completion:
+            from playfold.models.completing import complete
+
+            return await complete(providers, function, prompt)
+
+        return await self._call(function.model, work)
+
+    async def _call(self, model: str, work: Callable[["Providers"], Awaitable[T]]) -> T:
+        assert self._thread.is_alive(), "Models is used outside its `async with`"
+
+        async def bounded() -> T:
+            providers = self._load()
+            try:
+                async with asyncio.timeout(self._timeout):
+                    return await work(providers)
+            except TimeoutError:
+                detail = f"{model} did not answer within {self._timeout:g} s."
+                raise Unavailable("model", detail) from None
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(bounded(), self._loop))
+
+    def _load(self) -> "Providers":
+        if self._providers is None:
+            try:
+                from playfold.models.providers import Providers
+            except ImportError:
+                detail = "The runner has no model libraries. Install `playfold[runner]` there."
+                raise Unavailable("model", detail) from None
+            self._providers = Providers()
+        return self._providers
+
+    async def _close(self) -> None:
+        calls = asyncio.all_tasks() - {asyncio.current_task()}
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+        if self._providers:
+            await self._providers.close()
+        await self._loop.shutdown_asyncgens()
