@@ -1,0 +1,16 @@
+"""The bounds of a workflow and of its runs."""
+
+MAX_NESTING = 128
+"""Of the YAML. Reading and running both recurse this far."""
+MAX_EXPRESSIONS = 500
+MAX_EXPRESSION_CHARACTERS = 8_000
+MAX_NAME_CHARACTERS = 100
+
+MAX_CALL_DEPTH = 8
+MAX_STEPS = 10_000
+MAX_DATA_BYTES = 1 << 20
+"""Of any one value. An entry holds one at most, so it fits in a Kafka record."""
+MAX_JOURNAL_BYTES = 32 << 20
+MAX_DAYS = 28
+"""A run must end while its journal is still kept, which is for 30 days."""
+MAX_MS = MAX_DAYS * 86_400_000
