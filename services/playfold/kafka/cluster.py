@@ -95,9 +95,7 @@ class Cluster:
         """As `describe`, with the first partition's range wherever its leader answers."""
         described = await self.describe(names)
         places = [(name, 0) for name, history in described.items() if history]
-        starts, ends = await asyncio.gather(
-            self._offsets(places, OffsetSpec.earliest(), _SECONDS), self.ends(places)
-        )
+        starts, ends = await asyncio.gather(self.starts(places), self.ends(places))
         return {
             name: history and replace(history, start=starts.get((name, 0)), end=ends.get((name, 0)))
             for name, history in described.items()
@@ -113,6 +111,10 @@ class Cluster:
         if history.start is None or place not in stable:
             raise KafkaDown(f"find the range of {name}", "its leader did not answer")
         return history, history.start, stable[place]
+
+    async def starts(self, places: Collection[Place]) -> dict[Place, int]:
+        """The earliest offsets that can be had."""
+        return await self._offsets(places, OffsetSpec.earliest(), _SECONDS)
 
     async def ends(self, places: Collection[Place], timeout: float = _SECONDS) -> dict[Place, int]:
         """The high watermarks that can be had. They count records in open transactions too."""

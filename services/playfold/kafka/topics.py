@@ -74,6 +74,14 @@ class Names:
         return f"{self.prefix}runs"
 
     @property
+    def cursors(self) -> str:
+        return f"{self.prefix}cursors"
+
+    def ingest(self, playbook: str, topic: str) -> str:
+        """Both the group and the transactional id of those that copy a topic to a playbook."""
+        return f"{self.prefix}ingest.{playbook}.{topic}"
+
+    @property
     def runner_group(self) -> str:
         return f"{self.prefix}runner"
 
@@ -102,6 +110,10 @@ def for_views(settings: Settings) -> list[Shape]:
 def for_bots(settings: Settings) -> list[Shape]:
     names = Names(settings.topic_prefix)
     return [Shape(names.bots, BOTS_PARTITIONS, BOTS), Shape(names.texts, BOTS_PARTITIONS, TEXTS)]
+
+
+def for_ingest(settings: Settings) -> list[Shape]:
+    return [Shape(Names(settings.topic_prefix).cursors, None, VIEWS)]
 
 
 def for_runs(settings: Settings) -> list[Shape]:

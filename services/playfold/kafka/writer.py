@@ -19,8 +19,8 @@ class Entry(NamedTuple):
 
     topic: str
     value: bytes | None
-    headers: Sequence[tuple[str, bytes]] = ()
-    key: str | None = None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+    key: str | bytes | None = None
     partition: int = 0
 
     def send(self, producer: Producer, receipt: "Receipt | None" = None) -> None:
