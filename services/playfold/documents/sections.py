@@ -36,6 +36,23 @@ class Section:
 
 def split(source: str) -> tuple[Section, Section]:
     """The front matter and the body. Raises `Flawed`."""
+    lines, start, end = _unfenced(source)
+    rules = (row for row in range(start, end) if lines[row].rstrip() == "---")
+    if next(rules, None) != start:
+        raise _refusal(start, "A document begins with a line of `---`, then its YAML front matter.")
+    rule = next(rules, None)
+    if rule is None:
+        raise _refusal(start, "The front matter that begins here needs a line of `---` to end it.")
+    return _section(lines, start + 1, rule), _section(lines, rule + 1, end)
+
+
+def whole(source: str) -> Section:
+    """A document that has no front matter. Raises `Flawed`."""
+    return _section(*_unfenced(source))
+
+
+def _unfenced(source: str) -> tuple[list[str], int, int]:
+    """The lines, and the rows between which the document is."""
     lines = _lines(source)
     start, end = _without_blanks(lines, 0, len(lines))
     if start < end and (fence := _FENCE.fullmatch(lines[start])):
@@ -45,14 +62,7 @@ def split(source: str) -> tuple[Section, Section]:
         start, end = _without_blanks(lines, start + 1, end - 1)
     if start == end:
         raise _refusal(0, "The document is empty.")
-
-    rules = (row for row in range(start, end) if lines[row].rstrip() == "---")
-    if next(rules, None) != start:
-        raise _refusal(start, "A document begins with a line of `---`, then its YAML front matter.")
-    rule = next(rules, None)
-    if rule is None:
-        raise _refusal(start, "The front matter that begins here needs a line of `---` to end it.")
-    return _section(lines, start + 1, rule), _section(lines, rule + 1, end)
+    return lines, start, end
 
 
 def _lines(source: str) -> list[str]:
