@@ -46,7 +46,7 @@ class Trial:
             output=None if output is None else Raw(output),
             view=Raw(checkpoint.view),
             folded=head.folded,
-            stalled=Stalled.of(head.stall),
+            stalled=Stalled.of(head),
             position=head.position,
             duplicates=head.duplicates,
             unreadable=head.unreadable,

@@ -11,6 +11,7 @@ from playfold.views.records import (
     Announced,
     Head,
     Heartbeat,
+    KeyedHead,
     ResolvedSchema,
     State,
     Stored,
@@ -24,6 +25,7 @@ from playfold.views.records import (
 class Checkpoint:
     head: Head
     view: bytes
+    """Empty if the view is keyed: its keys are too many to go with it."""
 
 
 Write = tuple[str, Stored | None]
@@ -34,7 +36,8 @@ def writes_between(build: str, old: Checkpoint | None, new: Checkpoint | None) -
     """The records that take a reader from one checkpoint to another, in the order it needs."""
     if new is None:
         return [(head_key(build), None), (state_key(build), None)]
-    if old is not None and old.head.state_position == new.head.state_position:
+    unchanged = old is not None and old.head.state_position == new.head.state_position
+    if unchanged or isinstance(new.head, KeyedHead):
         return [(head_key(build), new.head)]
     state = State(new.head.state_position, new.view)
     return [(state_key(build), state), (head_key(build), new.head)]
@@ -69,11 +72,15 @@ class Checkpoints:
         match steps, record:
             case [_, _, _, "state", ""], State() as state:
                 self._states[build] = state
+            case [_, _, _, "head"], KeyedHead() as head:
+                self.builds[build] = Checkpoint(head, b"")
             case [_, _, _, "head"], Head() as head:
                 kept = self._states.get(build)
                 # Compaction can leave a head whose state it has removed. A later pair follows.
                 if kept and kept.position == head.state_position:
                     self.builds[build] = Checkpoint(head, kept.json)
+            case [_, _, _, "state", ""], None if build not in self._states:
+                pass  # The empty key of a keyed build, or the second of a pair of tombstones.
             case [_, _, _, "head"] | [_, _, _, "state", ""], None:
                 self.builds.pop(build, None)
                 self._states.pop(build, None)

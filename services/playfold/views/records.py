@@ -41,6 +41,16 @@ class Head(Struct, frozen=True):
     stall: Stall | None = None
 
 
+class KeyedHead(Head, frozen=True):
+    keys: int = 0
+    writes: int = 0
+    stalled_key: str | None = None
+
+
+class KeyState(Struct, frozen=True):
+    json: bytes
+
+
 class State(Struct, frozen=True):
     position: int
     json: bytes
@@ -61,9 +71,11 @@ class ResolvedSchema(Struct, frozen=True):
     since: int
 
 
-Stored = Head | State | Heartbeat | Announced | ResolvedSchema
+Stored = Head | State | KeyState | Heartbeat | Announced | ResolvedSchema
 
-RECORDS: Formats[Stored] = Formats("views", [Head, State, Heartbeat, Announced, ResolvedSchema])
+RECORDS: Formats[Stored] = Formats(
+    "views", [Head, State, KeyedHead, KeyState, Heartbeat, Announced, ResolvedSchema]
+)
 
 # No name holds an "@", so the keys that have one cannot meet a build's.
 HEARTBEAT_KEY = "@heartbeat"
@@ -78,6 +90,7 @@ def head_key(build: str) -> str:
 
 
 def state_key(build: str) -> str:
+    """In a keyed build, each key follows this."""
     return f"{build}/state/"
 
 

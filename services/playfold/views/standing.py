@@ -6,7 +6,7 @@ from typing import Literal, Self
 from playfold.catalog import Build, Playbook
 from playfold.views.checkpoints import Checkpoints
 from playfold.views.queue import waiting
-from playfold.views.records import Stall
+from playfold.views.records import Head, KeyedHead
 
 STALE_MS = 30_000
 
@@ -31,14 +31,17 @@ class Stalled:
     event: StalledEvent | None
     error: str
     line: int | None
+    key: str | None = None
+    """In a keyed view, the key whose fold stalled it."""
 
     @classmethod
-    def of(cls, stall: Stall | None) -> Self | None:
-        if stall is None:
+    def of(cls, head: Head) -> Self | None:
+        if (stall := head.stall) is None:
             return None
         at = stall.event
         event = StalledEvent(at.id, at.type, at.time, at.offset) if at else None
-        return cls(stall.kind, event, stall.error, stall.line)
+        key = head.stalled_key if isinstance(head, KeyedHead) else None
+        return cls(stall.kind, event, stall.error, stall.line, key)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +60,9 @@ class Standing:
     skipped: int = 0
     partial: bool
     view_bytes: int = 0
+    """In a keyed view, of all its keys together."""
+    keys: int | None = None
+    """None unless the view is keyed, and its build has begun."""
     last_event: LastEvent | None = None
     queue_position: int | None = None
     stalled: Stalled | None = None
@@ -101,6 +107,7 @@ def standing_of(
         skipped=head.skipped,
         partial=build.partial,
         view_bytes=head.view_bytes,
+        keys=head.keys if isinstance(head, KeyedHead) else None,
         last_event=LastEvent(head.last_event.id, head.last_event.time) if head.last_event else None,
-        stalled=Stalled.of(head.stall),
+        stalled=Stalled.of(head),
     )
