@@ -18,7 +18,7 @@ from playfold.documents.sections import Section
 from playfold.documents.source_events import MAX_FILTERS
 from playfold.events.json_text import may_hold_long_integer, with_exact_integers
 from playfold.history.engine import Engine
-from playfold.sandbox import Answer, Checker, Fault
+from playfold.sandbox import Checker, Fault
 from playfold.workflows import Code, Done, Evaluate, Faulted, Workflow, read_workflow
 
 PATIENCE_SECONDS = 1.0
@@ -150,14 +150,13 @@ class Evaluator:
             timer.cancel()
             if left_behind:
                 lane.stragglers -= 1
-                self._engine.sandboxes.release(key)
             else:
                 lane.turn.release()
-        return _outcome(result)
-
-
-def _outcome(result: Answer | Fault) -> Done | Faulted:
-    return Faulted(result.error) if isinstance(result, Fault) else Done(result.output)
+        if isinstance(result, Fault):
+            return Faulted(result.error)
+        # If it was only slow to start, as on a busy machine, its successor would be too.
+        lane.key = key
+        return Done(result.output)
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from playfold.documents.front_matter import false_spaces, read_yaml
 from playfold.documents.nodes import Node
 from playfold.documents.recall import MAX_DESCRIPTION_CHARACTERS
 from playfold.documents.schema_rules import schema_flaws
-from playfold.documents.sections import Section, _lines, _section, _without_blanks
+from playfold.documents.sections import Section, whole
 from playfold.workflows.limits import MAX_NESTING
 from playfold.workflows.model import Workflow
 from playfold.workflows.reading import EVERYWHERE, Reading
@@ -20,11 +20,6 @@ _UNSUPPORTED = {
     "use": "Write errors, retries and time-outs where they apply; a YAML anchor can repeat one.",
     "evaluate": "Expressions are always TypeScript.",
 }
-
-
-def whole(source: str) -> Section:
-    lines = _lines(source)
-    return _section(lines, *_without_blanks(lines, 0, len(lines)))
 
 
 def read_workflow(source: str, *, stored: bool = False) -> Workflow:

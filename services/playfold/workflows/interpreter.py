@@ -1,6 +1,7 @@
 """What tasks mean: the flow of control and of data."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -225,16 +226,12 @@ def _conforming(data: bytes, schema: Schema | None, noun: str) -> bytes:
     return data
 
 
-def _items(items: object) -> list[bytes]:
+def _items(items: object) -> Iterator[bytes]:
     if not isinstance(items, list):
         raise standard("validation", "There is nothing to loop over", "`for.in` must give a list")
-    # Each turn takes a step, so the rest would never be reached.
-    return [
-        json.dumps(item, ensure_ascii=False, separators=(",", ":")).encode(
-            errors="backslashreplace"
-        )
-        for item in items[: MAX_STEPS + 1]
-    ]
+    for item in items:
+        text = json.dumps(item, ensure_ascii=False, separators=(",", ":"))
+        yield text.encode(errors="backslashreplace")  # Which is how JSON writes a lone surrogate.
 
 
 def _error(status: int, fields: dict[str, object]) -> Raised:

@@ -10,7 +10,8 @@ MAX_CALL_DEPTH = 8
 MAX_STEPS = 10_000
 MAX_DATA_BYTES = 1 << 20
 """Of any one value. An entry holds one at most, so it fits in a Kafka record."""
-MAX_JOURNAL_BYTES = 32 << 20
+MAX_RUN_BYTES = 32 << 20
+"""Of all its values, which bounds both its journal and the time that a replay takes."""
 MAX_DAYS = 28
 """A run must end while its journal is still kept, which is for 30 days."""
 MAX_MS = MAX_DAYS * 86_400_000

@@ -8,7 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from playfold.documents import Expression, Flaw
+from playfold.documents import Expression, Flaw, Flawed
+from playfold.documents.flaws import MAX_FLAWS
 from playfold.documents.nodes import Node, inexact_integers, members
 from playfold.documents.sections import Section
 from playfold.workflows.durations import milliseconds
@@ -36,6 +37,12 @@ class Reading:
 
     def refuse(self, node: Node, message: str) -> None:
         self.flaws.append(node.flaw(message))
+        self._give_up_if_hopeless()
+
+    def _give_up_if_hopeless(self) -> None:
+        """No more would be shown, and suggesting spellings for thousands takes minutes."""
+        if len(self.flaws) > MAX_FLAWS:
+            raise Flawed(self.flaws)
 
     def fields(
         self,
@@ -51,6 +58,7 @@ class Reading:
         known = [*required, *optional]
         others = {key: place for key, place in node.keys.items() if key not in unsupported}
         members(Node(node.value, node.line, node.column, keys=others), name, known, self.flaws)
+        self._give_up_if_hopeless()
         if not isinstance(node.value, dict):
             return {}
         for key in node.keys.keys() & unsupported:

@@ -22,7 +22,7 @@ from playfold.workflows.effects import (
 )
 from playfold.workflows.errors import of_refusal, standard
 from playfold.workflows.journal import Journal, entry_of, outcome_of
-from playfold.workflows.limits import MAX_CALL_DEPTH, MAX_DATA_BYTES, MAX_JOURNAL_BYTES
+from playfold.workflows.limits import MAX_CALL_DEPTH, MAX_DATA_BYTES, MAX_RUN_BYTES
 from playfold.workflows.model import CallTask, Code, Duration, EmitTask, Template
 
 T = TypeVar("T")
@@ -65,10 +65,12 @@ class World:
         self.context = b"{}"
         self._run = run
         self._journal = journal
+        self._copied = 0
+        """Bytes taken from the document. With no effect between them, they are not journalled."""
 
     def check_limits(self, frame: Frame) -> None:
-        if self._journal.size > MAX_JOURNAL_BYTES:
-            detail = f"A run's journal holds at most {MAX_JOURNAL_BYTES >> 20} MiB."
+        if self._journal.size + self._copied > MAX_RUN_BYTES:
+            detail = f"All its values together are at most {MAX_RUN_BYTES >> 20} MiB."
             raise standard("configuration", "The run made too much data", detail, final=True)
         if self._journal.now >= frame.deadline:
             raise Expired
@@ -76,9 +78,11 @@ class World:
     def fill(self, template: Template, frame: Frame) -> Doing[bytes]:
         pieces = []
         for piece in template:
-            pieces.append(
-                piece if isinstance(piece, bytes) else (yield from self._eval(piece, frame))
-            )
+            if isinstance(piece, bytes):
+                self._copied += len(piece)
+                pieces.append(piece)
+            else:
+                pieces.append((yield from self._eval(piece, frame)))
         return bounded(b"".join(pieces))
 
     def value(self, template: Template, frame: Frame) -> Doing[Any]:
