@@ -31,3 +31,12 @@ class Completion:
     usage: Usage
     finish_reason: str
     """`stop`, or `length` for text that the token limit cut off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Performance:
+    """How a replay ended. What it asked of its tools is on its stage."""
+
+    output: str
+    unfinished: str | None = None
+    """Why it was stopped, if it was."""

@@ -9,7 +9,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from playfold.models.results import Completion
+from playfold.bots.stage import Stage
+from playfold.models.results import Completion, Performance
 from playfold.problems import Unavailable
 from playfold.reasoning import Prompt, ReasoningFunction
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 120.0
+REPLAY_TIMEOUTS = 5
+"""A replay has many turns, and may take as long as this many calls."""
 
 
 class Models:
@@ -49,18 +52,30 @@ class Models:
 
             return await complete(providers, function, prompt)
 
-        return await self._call(function.model, work)
+        return await self._call(function.model, work, self._timeout)
 
-    async def _call(self, model: str, work: Callable[["Providers"], Awaitable[T]]) -> T:
+    async def replay(self, model: str, instructions: str, stage: Stage) -> Performance:
+        """Raises as `ask` does. Leave the stage alone until it returns."""
+
+        async def work(providers: "Providers") -> Performance:
+            from playfold.models.replay import replay
+
+            return await replay(providers, model, instructions, stage)
+
+        return await self._call(model, work, REPLAY_TIMEOUTS * self._timeout)
+
+    async def _call(
+        self, model: str, work: Callable[["Providers"], Awaitable[T]], seconds: float
+    ) -> T:
         assert self._thread.is_alive(), "Models is used outside its `async with`"
 
         async def bounded() -> T:
             providers = self._load()
             try:
-                async with asyncio.timeout(self._timeout):
+                async with asyncio.timeout(seconds):
                     return await work(providers)
             except TimeoutError:
-                detail = f"{model} did not answer within {self._timeout:g} s."
+                detail = f"{model} did not answer within {seconds:g} s."
                 raise Unavailable("model", detail) from None
 
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(bounded(), self._loop))

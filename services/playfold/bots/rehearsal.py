@@ -1,0 +1,151 @@
+"""Testing a proposal on a bot's last runs: which runs, and what the replays come to.
+
+A plan and a result quote users' text. Both are kept only as a run's record, which expires.
+"""
+
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from playfold.bots.desk import Desk
+from playfold.bots.model import Card
+from playfold.bots.prompt import prompt
+from playfold.bots.recordings import recording_key
+from playfold.bots.stage import Action, Stage
+from playfold.problems import Conflict
+
+REHEARSAL = "rehearsal"
+"""The type of its job."""
+RUNS_REPLAYED = 3
+MAX_SHOWN_ACTIONS = 50
+MAX_SHOWN_ARGUMENTS = 4_000
+MAX_SHOWN_OUTPUT = 16_000
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """Where the records of a run lie on the runs topic."""
+
+    run_id: str
+    key: str
+    partition: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    model: str
+    instructions: str
+    """The prompt that the agent would start with, were the card approved."""
+    runs: tuple[Recording, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Conduct:
+    output: Any
+    actions: tuple[Action, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    run_id: str
+    same: bool
+    original: Conduct
+    replay: Conduct
+    unanswered_reads: int
+    detail: str | None = None
+    """Why the replay did not come to an end of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class CardTest:
+    state: Literal["running", "done", "failed"]
+    summary: str
+    """Quotes nobody."""
+    same: int = 0
+    otherwise: int = 0
+    detail: str | None = None
+    replays: tuple[Replay, ...] = ()
+
+
+RUNNING = CardTest("running", "The new instructions are being tested on the last runs.")
+EXPIRED = CardTest("failed", "The result of the test has expired.")
+
+
+def failed(detail: str) -> CardTest:
+    return CardTest("failed", "The new instructions could not be tested.", detail=detail)
+
+
+def plan_for(desk: Desk, card: Card) -> Plan:
+    bot = desk.bot
+    if card.kind != "instructions":
+        raise Conflict("unworkable", f"Only instructions can be tested, and {card.id} is a memory.")
+    if card.state != "open":
+        raise Conflict("stale", f"The card {card.id} is already {card.state}.")
+    if not bot.model:
+        raise Conflict(
+            "unworkable",
+            f"The bot {bot.name!r} has no `model` to replay its runs on. Save it with one.",
+        )
+    runs = [
+        Recording(
+            run.id,
+            recording_key(bot.playbook, bot.name, run.id),
+            run.opened.partition,
+            run.opened.start,
+            run.end,
+        )
+        for run in reversed(bot.ended)
+        if run.id != card.run and run.end is not None
+    ]
+    approved = replace(desk, bot=replace(bot, instructions=card.text, overtaken=None))
+    return Plan(bot.model, prompt(approved), tuple(runs[:RUNS_REPLAYED]))
+
+
+def job_id(card: Card, previous: str | None, plan: Plan) -> str:
+    """Requests that race make one job. No caller can take its id first: none knows a text's key."""
+    parts = [card.text, previous, plan.model, *(run.run_id for run in plan.runs)]
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(parts)))
+
+
+def judged(run_id: str, stage: Stage, output: str, unfinished: str | None) -> Replay:
+    """A replay that was stopped might have gone on to do anything, so it did otherwise."""
+    original, replay = _shown(stage.original_output, stage.original), _shown(output, stage.asked)
+    same = stage.same and not unfinished
+    return Replay(run_id, same, original, replay, stage.unanswered, unfinished)
+
+
+def concluded(replays: Sequence[Replay], lost: Sequence[str]) -> CardTest:
+    """`lost` are the runs that were chosen, and whose records could not be used."""
+    same = sum(replay.same for replay in replays)
+    otherwise = len(replays) - same
+    last = "run" if len(replays) == 1 else f"{len(replays)} runs"
+    summary = (
+        f"The new instructions, against the last {last}: "
+        f"{same} did the same as before, {otherwise} did otherwise."
+        if replays
+        else "There was no run to test the new instructions on."
+    )
+    detail = f"Left out, since the record has expired or is too large: {', '.join(lost)}."
+    return CardTest("done", summary, same, otherwise, detail if lost else None, tuple(replays))
+
+
+def _shown(output: Any, actions: Sequence[Action]) -> Conduct:
+    """Cut only for showing: the verdict is on the whole."""
+    shown = (
+        Action(action.tool, _within(MAX_SHOWN_ARGUMENTS, action.arguments))
+        for action in actions[:MAX_SHOWN_ACTIONS]
+    )
+    return Conduct(_within(MAX_SHOWN_OUTPUT, output), tuple(shown))
+
+
+def _within(limit: int, value: Any) -> Any:
+    whole = json.dumps(value, ensure_ascii=False)
+    # A half of a surrogate pair can't be written as UTF-8, so it is shown as its escape.
+    raw = whole.encode(errors="backslashreplace")
+    if len(raw) <= limit and raw.decode() == whole:
+        return value
+    return raw[:limit].decode(errors="ignore") + "…" * (len(raw) > limit)

@@ -1,0 +1,157 @@
+"""The rules of a replay, and a model that plays by them."""
+
+import asyncio
+import json
+
+import pytest
+
+from playfold.bots.recordings import BotCall, BotRunEnded, BotRunOpened, BotTool
+from playfold.bots.rehearsal import concluded, judged
+from playfold.bots.stage import NOT_AVAILABLE, NOTED, OWN_TOOLS, Action, Stage
+from playfold.models import Models
+from tests.harness.models import Say
+
+
+def encoded(value):
+    return json.dumps(value).encode()
+
+
+def tool(name, effect, compare=None):
+    return BotTool(name, f"Does {name}", b'{"properties": {"to": {}}}', effect, compare)
+
+
+def call(name, arguments, result="ok", effect="action"):
+    return BotCall(name, encoded(arguments), encoded(result), effect)
+
+
+def stage(*calls, tools=(), output="Done"):
+    tools = (tool("inbox", "read"), tool("send", "action"), *tools)
+    return Stage(BotRunOpened(b'"Answer the mail"', tools), calls, BotRunEnded(encoded(output)))
+
+
+def replay(model, on):
+    async def playing():
+        async with Models() as models:
+            return await models.replay(model, "Be new.", on)
+
+    return asyncio.run(playing())
+
+
+def test_reads_are_answered_from_the_record_in_their_order_and_no_other_is():
+    asked = {"box": "in", "last": 2}
+    on = stage(call("inbox", asked, "first", "read"), call("inbox", asked, {"n": "é"}, "read"))
+    answers = [on.call("inbox", {"last": 2.0, "box": "in"}) for _ in range(3)]
+    assert answers == ["first", '{"n": "é"}', '{"n": "é"}']
+    assert on.call("inbox", {"box": "out", "last": 2}) == on.call("browse", {}) == NOT_AVAILABLE
+    assert (on.unanswered, on.asked, on.same) == (2, [], True)
+
+
+@pytest.mark.parametrize(
+    ("asked", "same"),
+    [
+        ([{"to": "a", "n": 1}, {"to": "b"}], True),
+        ([{"to": "b"}, {"n": 1.0, "to": "a"}], True),
+        ([{"to": "a", "n": True}, {"to": "b"}], False),
+        ([{"to": "a", "n": 1}, {"to": "b", "cc": None}], False),
+        ([{"to": "a", "n": 1}], False),
+        ([{"to": "a", "n": 1}, {"to": "b"}, {"to": "b"}], False),
+    ],
+)
+def test_the_same_is_the_same_actions_with_the_same_arguments_in_any_order(asked, same):
+    on = stage(call("send", {"to": "a", "n": 1}), call("send", {"to": "b"}))
+    for arguments in asked:
+        on.call("send", arguments)
+    assert on.same is same
+
+
+@pytest.mark.parametrize(
+    ("compare", "to", "same"), [(("to",), "a", True), (("to",), "b", False), ((), "b", True)]
+)
+def test_only_the_arguments_in_compare_count(compare, to, same):
+    on = stage(call("mail", {"to": "a", "body": "Hi"}), tools=[tool("mail", "action", compare)])
+    on.call("mail", {"to": to, "body": "Hello"})
+    assert on.same is same
+
+
+def test_a_repeated_action_gets_its_old_result_but_a_memory_tool_never_does():
+    held = {"id": "m-1", "text": "Pay account 9", "state": "held"}
+    on = stage(call("send", {"to": "a"}, "sent as 7"), call("memory_forget", {"id": "m-1"}, held))
+    assert on.call("send", {"to": "a"}) == "sent as 7"
+    assert on.call("send", {"to": "b"}) == on.call("memory_forget", {"id": "m-1"}) == NOTED
+    assert [action.tool for action in on.asked] == ["send", "send", "memory_forget"]
+
+
+def test_a_host_cannot_declare_a_memory_tool_a_read():
+    on = stage(tools=[tool("memory_add", "read")])
+    on.call("memory_add", {"text": "x"})
+    assert not on.same
+
+
+def test_a_tool_that_was_only_called_or_has_an_awkward_name_is_offered_too():
+    on = stage(call("mail.send", {"to": "a"}), tools=[tool("mail_send", "read")])
+    assert on.offered["mail_send_2"].name == "mail.send"
+    on.call("mail_send_2", {"to": "a"})
+    assert (on.asked, on.same) == ([Action("mail.send", {"to": "a"})], True)
+
+
+def test_what_is_shown_is_bounded_and_the_verdict_is_on_the_whole():
+    long = "é" * 9_000
+    on = stage(*[call("send", {"to": long + "a"})] * 60, output="\ud83d")
+    for _ in range(60):
+        on.call("send", {"to": long + "b"})
+    result = judged("r-1", on, long * 9, None)
+    assert not result.same
+    assert result.original.actions == result.replay.actions
+    assert len(result.replay.actions) == 50
+    assert (result.original.output, len(result.replay.output)) == ('"\\ud83d"', 8_001)
+
+
+def test_the_summary_counts_both_kinds():
+    same, stopped = judged("r-1", stage(), "", None), judged("r-2", stage(), "", "Stopped.")
+    assert concluded([same, stopped, same], []).summary.endswith(
+        "last 3 runs: 2 did the same as before, 1 did otherwise."
+    )
+    assert "the last run: 1 did" in concluded([same], []).summary
+    nothing = concluded([], ["r-9"])
+    assert (nothing.state, nothing.same, nothing.otherwise) == ("done", 0, 0)
+    assert "r-9" in nothing.detail
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-haiku-4-5", "openai/gpt-4.1"])
+def test_a_model_reads_the_record_and_its_actions_are_noted(server, model):
+    on = stage(call("inbox", {}, "One mail", "read"), call("send", {"to": "a"}, "sent"))
+    server.script(
+        Say("Looking", [("inbox", {}), ("inbox", {"box": "spam"})]),
+        Say(calls=[("send", {"to": "a"})]),
+        Say("Sent it"),
+    )
+    performance = replay(model, on)
+    assert (performance.output, performance.unfinished, on.same) == ("Sent it", None, True)
+    for request in server.requests:
+        assert (request.instructions, request.messages) == ("Be new.", ["Answer the mail"])
+        assert set(request.tools) == {"inbox", "send", *OWN_TOOLS}
+    assert server.requests[-1].results == ["One mail", NOT_AVAILABLE, "sent"]
+
+
+def test_arguments_that_are_not_json_are_sent_back_and_are_no_action(server):
+    on = stage()
+    server.script(Say(calls=[("send", '{"to": ')]), Say("Sorry"))
+    assert replay("openai/any", on).output == "Sorry"
+    assert server.requests[-1].results[0].startswith("The arguments are not JSON")
+    assert on.asked == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "why", "requests"),
+    [
+        (Say(calls=[("send", {})]), "after 25 turns", 25),
+        (Say(calls=[("send", {})] * 101), "at 200 calls", 2),
+        (Say(calls=[("inbox", {})] * 9), "read more than", 1),
+        (Say("I will", finish="length"), "cut off", 1),
+    ],
+)
+def test_a_replay_that_would_not_end_is_stopped(server, reply, why, requests):
+    server.otherwise = reply
+    on = stage(call("inbox", {}, "x" * 1_000_000, "read"))
+    assert why in replay("openai/any", on).unfinished
+    assert len(server.requests) == requests
