@@ -42,7 +42,7 @@ def test_the_shortcuts_give_what_the_general_rules_give(monkeypatch):
 
     random = Random(1)
     records = [any_record(random) for _ in range(10_000)]
-    quick = [outcome(reader._unpack, record) for record in records]
+    quick = [outcome(reader.unpack, each.pairs or (), each.content) for each in records]
     monkeypatch.setattr(structured_mode, "_usual", SimpleNamespace(decode=refuse, expect=len))
     general = [outcome(reader.unpack_any, each.pairs or (), each.content) for each in records]
 

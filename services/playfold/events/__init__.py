@@ -1,6 +1,7 @@
 """How a record, a request or a file becomes events, and which events a view takes."""
 
 from playfold.events.avro.schema import RegistrySchema
+from playfold.events.copies import Copier, Copy
 from playfold.events.data import Schemas
 from playfold.events.encodings import BadEventFile, decode_text
 from playfold.events.event import (
@@ -27,6 +28,8 @@ __all__ = [
     "MAX_REQUEST_EVENTS",
     "RETRY_WINDOW",
     "BadEventFile",
+    "Copier",
+    "Copy",
     "Event",
     "Filter",
     "Outgoing",

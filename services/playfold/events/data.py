@@ -32,8 +32,7 @@ def attach_data(envelope: Envelope, content: bytes | None, schemas: Schemas) -> 
         return envelope.data
 
     media = media_of(content_type)
-    framed = content[0] == 0 and len(content) >= _FRAME_BYTES and media in _MAY_BE_FRAMED
-    if framed and schemas is not None:
+    if schemas is not None and is_framed(content) and media in _MAY_BE_FRAMED:
         envelope.data = _unframed(content, schemas)
         return Raw(content)
     if media is Media.JSON or media is Media.UNSTATED:
@@ -49,6 +48,10 @@ def attach_data(envelope: Envelope, content: bytes | None, schemas: Schemas) -> 
         return Raw(text.encode())
     envelope.data_base64 = b64encode(content).decode()
     return Raw(content)
+
+
+def is_framed(content: bytes) -> bool:
+    return len(content) >= _FRAME_BYTES and content[0] == 0
 
 
 def _text(content: bytes, codec: str) -> str:

@@ -49,8 +49,12 @@ def completed(text: bytes, new_id: Callable[[], str], caller: str | None = None)
     return encode(event)
 
 
+def is_announced(type: str) -> bool:
+    return type.startswith(_ANNOUNCED)
+
+
 def refuse_announced(envelope: Envelope) -> None:
-    if envelope.type.startswith(_ANNOUNCED):
+    if is_announced(envelope.type):
         cause = f"the type {quoted(envelope.type)} is one that only Playfold itself announces"
         raise Unreadable(cause, "type")
 

@@ -12,6 +12,7 @@ from playfold.events.envelope import Envelope, Extensions, Unpacked, rendered
 from playfold.events.event import Event, Record, Unreadable
 from playfold.events.layouts import Layouts
 from playfold.events.media import ANY_EVENT_FORMAT, STRUCTURED_AVRO, STRUCTURED_JSON
+from playfold.events.origins import traced
 from playfold.events.retries import RetryWindow
 from playfold.events.structured_mode import unpack_structured
 from playfold.events.times import format_time
@@ -27,7 +28,10 @@ _USUAL_STRUCTURED = [
 
 def read_record(record: Record, schemas: Schemas = None) -> Event:
     """Raises `Unreadable` or `UnknownSchema`. One record alone is never a retry."""
-    envelope, extensions, _ = _unpack(record, schemas)
+    try:
+        envelope, extensions, _ = unpack(headers_of(record), record.value(), schemas)
+    except Unreadable as error:
+        raise traced(error, headers_of(record)) from None
     return _event(record, envelope, extensions)
 
 
@@ -46,7 +50,7 @@ def read_records(
     events, unreadable, fingerprints = [], [], []
     for record in records:
         try:
-            envelope, extensions, data = _unpack(record, schemas)
+            envelope, extensions, data = unpack(headers_of(record), record.value(), schemas)
         except Unreadable:
             unreadable.append(record.offset())
             continue
@@ -58,26 +62,30 @@ def read_records(
     return events, unreadable
 
 
-def _unpack(record: Record, schemas: Schemas) -> Unpacked:
+def headers_of(record: Record) -> Headers:
+    """The only safe way to ask a Kafka message for its headers."""
     try:
-        headers = record.headers()
+        return record.headers() or ()
     except (UnicodeDecodeError, SystemError):
         headers = [(GARBLED, None)]
         # confluent-kafka keeps the list that it failed to fill, and using that crashes Python.
         if set_headers := getattr(record, "set_headers", None):
             set_headers(headers)
-    value = record.value()
+        return headers
+
+
+def unpack(headers: Headers, value: bytes | None, schemas: Schemas) -> Unpacked:
     if value is not None and (not headers or headers in _USUAL_STRUCTURED):
         return unpack_structured(value, schemas)
     if headers:
         names, values = zip(*headers)  # noqa: B905 (pairs, and the keyword takes time)
         if (layout := _layouts[names]) and (unpacked := layout.unpack(values, value, schemas)):
             return unpacked
-    return unpack_any(headers or (), value, schemas)
+    return unpack_any(headers, value, schemas)
 
 
 def unpack_any(headers: Headers, value: bytes | None, schemas: Schemas) -> Unpacked:
-    """The rule that tells the forms apart, to which `_unpack` adds two shortcuts."""
+    """The rule that tells the forms apart, to which `unpack` adds two shortcuts."""
     binary, content_type = mode_of(headers)
     if binary:
         return unpack_binary(attributes_in(headers), value, schemas)
