@@ -1,0 +1,38 @@
+"""`playfold ingest`. It imports late, so that other commands start quickly."""
+
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from playfold.cli.output import say
+from playfold.cli.remote import PlaybookId
+
+
+def ingest(
+    playbook: PlaybookId,
+    topic: Annotated[str, typer.Option(help="The topic to copy, of any number of partitions.")],
+    type: Annotated[
+        str | None, typer.Option(help="Make each value that is not a CloudEvent an event's data.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve probes and metrics here.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on, with --port.")] = "127.0.0.1",
+    from_earliest: Annotated[
+        bool,
+        typer.Option("--from-earliest", help="Accept a trimmed or recreated topic, then exit."),
+    ] = False,
+) -> None:
+    """Copy a topic into a playbook, exactly once, and follow it. Uses PLAYFOLD_BOOTSTRAP."""
+    from playfold.children import listen
+    from playfold.ingest import Route, run_from_earliest, run_ingest
+    from playfold.settings import load_settings
+    from playfold.wiring import tune_interpreter
+
+    route, settings = Route(playbook, topic, type), load_settings()
+    if from_earliest:
+        return say(run_from_earliest(route, settings))
+    tune_interpreter()
+    with listen(host, port, "--port") if port else nullcontext() as listener:
+        run_ingest(route, settings, listener)

@@ -1,0 +1,100 @@
+"""One route's dealings with Kafka: looking at its two topics, and moving its cursor."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from playfold.ingest.cursor import CURSORS, Cursor, Survey
+from playfold.ingest.route import Route
+from playfold.kafka import Cluster, Consumed, Entry, KafkaDown, Message, Place, Transactions
+from playfold.kafka.groups import group_named
+from playfold.problems import CannotStart
+from playfold.replica import Follower
+from playfold.views.trust import History
+
+SECOND_LOOK_SECONDS = 1.0
+"""One broker's metadata can be out of date, so only two looks that agree end the process."""
+
+
+class Crossing:
+    """Run `cursors` alongside whatever uses it."""
+
+    def __init__(self, cluster: Cluster, route: Route) -> None:
+        self.cluster = cluster
+        self.route = route
+        self.history = cluster.names.history(route.playbook)
+        self.name = cluster.names.ingest(route.playbook, route.topic)
+        self.cursors = Follower(cluster, cluster.names.cursors, self._apply)
+        self.cursor: Cursor | None = None
+        """The last that was read back. Only after `take_over` is it surely the last committed."""
+        self._keys: set[str] = set()
+        self._group = group_named(cluster.clients, self.name)
+
+    @asynccontextmanager
+    async def take_over(self) -> AsyncIterator[Transactions]:
+        """Fences the last writer, which settles its transaction, and reads what it left."""
+        cursors, topic = self.cursors, self.cluster.names.cursors
+        async with Transactions(self.cluster.clients, self.name) as transactions:
+            end = await self.cluster.end((topic, 0))
+            await cursors.changed.until(
+                lambda: cursors.halted_at or cursors.positions.get(0, 0) >= end
+            )
+            if cursors.halted_at:
+                raise CannotStart(
+                    f"A newer release wrote this cursor in {topic}. Upgrade this one."
+                )
+            self.route.refuse_circle(self.cluster.names, self._keys)
+            yield transactions
+
+    async def commit(
+        self, transactions: Transactions, cursor: Cursor, copies: Sequence[Entry] = ()
+    ) -> None:
+        """Nothing reads the group's offsets back, as they expire. They are for lag tools."""
+        entry = Entry(self.cluster.names.cursors, CURSORS.encode(cursor), key=self.route.key)
+        await transactions.commit([*copies, entry], Consumed(self._group, self.offsets(cursor)))
+
+    def offsets(self, cursor: Cursor) -> dict[Place, int]:
+        return {(self.route.topic, partition): at for partition, at in enumerate(cursor.positions)}
+
+    async def survey(self) -> Survey:
+        topic, history = await self.describe()
+        places = [(self.route.topic, partition) for partition in range(topic.partitions)]
+        starts = await self.cluster.starts(places)
+        ends = await self.cluster.ends(places)
+        if len(starts) < len(places) or len(ends) < len(places):
+            raise KafkaDown(f"find the range of {self.route.topic}", "a leader did not answer")
+        return Survey(topic.id, history.id, [starts[p] for p in places], [ends[p] for p in places])
+
+    async def describe(self) -> tuple[History, History]:
+        """The topic and the history, which must both exist."""
+        names = [self.route.topic, self.history]
+        found = await self.cluster.describe(names)
+        if not all(map(found.get, names)):
+            await asyncio.sleep(SECOND_LOOK_SECONDS)
+            found = await self.cluster.describe(names)
+        if denied := [name for name in names if name not in found]:
+            raise CannotStart(
+                f"Kafka does not let this client describe {denied[0]}. "
+                f"It needs Read on {self.route.topic}, and Write on {self.history}."
+            )
+        topic, history = found[self.route.topic], found[self.history]
+        if topic is None:
+            raise CannotStart(
+                f"Kafka at {self.cluster.settings.bootstrap} has no topic {self.route.topic}. "
+                "Check --topic and PLAYFOLD_BOOTSTRAP."
+            )
+        if history is None:
+            raise CannotStart(
+                f"The history {self.history} was deleted. To go on with an empty one, run "
+                f"`playfold rebuild {self.route.playbook} NAME --from-earliest` for its views."
+            )
+        return topic, history
+
+    def _apply(self, message: Message) -> None:
+        key, value = (message.key() or b"").decode(errors="replace"), message.value()
+        if value is None:
+            self._keys.discard(key)
+        else:
+            self._keys.add(key)
+        if key == self.route.key:
+            self.cursor = None if value is None else CURSORS.decode(value)

@@ -1,0 +1,83 @@
+"""How far a topic has been copied, and whether the copy can go on from there. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from playfold.formats import Formats
+from playfold.ingest.route import Route
+
+_GAPS_NAMED = 5
+
+
+class Cursor(Struct, frozen=True):
+    topic_id: str
+    history_id: str
+    positions: tuple[int, ...]
+    """The next offset to copy, by partition."""
+    copied: int = 0
+    type: str | None = None
+
+
+CURSORS: Formats[Cursor] = Formats("ingest", [Cursor])
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """Both topics as the brokers describe them, with the source's range by partition."""
+
+    topic_id: str
+    history_id: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    def beginning(self) -> Cursor:
+        return Cursor(self.topic_id, self.history_id, tuple(self.starts))
+
+    def lag(self, cursor: Cursor) -> int:
+        return sum(max(0, end - at) for end, at in zip(self.ends, cursor.positions, strict=False))
+
+
+def widened(cursor: Cursor, survey: Survey) -> Cursor:
+    """A partition that was added is owed from offset 0, wherever it begins by now."""
+    added = len(survey.starts) - len(cursor.positions)
+    return replace(cursor, positions=cursor.positions + (0,) * added)
+
+
+def loss(route: Route, cursor: Cursor, survey: Survey) -> str | None:
+    """Why going on would skip or repeat records, and how to accept that."""
+    if survey.history_id != cursor.history_id:
+        what = f"The history of {route.playbook} was recreated, without the copies of {route.topic}"
+        remedy = "To copy again all that the topic still holds"
+    elif survey.topic_id != cursor.topic_id:
+        what = f"{route.topic} was recreated, so the offsets copied so far mean nothing in it"
+        remedy = "To add all of the new topic to the history"
+    elif gaps := _gaps(widened(cursor, survey), survey):
+        more = f"; and {len(gaps) - _GAPS_NAMED} more" * (len(gaps) > _GAPS_NAMED)
+        what = f"{route.topic} has lost records ({'; '.join(gaps[:_GAPS_NAMED])}{more})"
+        remedy = "To go on without them"
+    else:
+        return None
+    accept = f"playfold ingest {route.playbook} --topic {route.topic} --from-earliest"
+    return f"{what}. {remedy}, run `{accept}` once, then start this again."
+
+
+def accepted(cursor: Cursor, survey: Survey) -> Cursor:
+    """The nearest cursor that has no loss. A partition that lost nothing keeps its place."""
+    if (survey.topic_id, survey.history_id) != (cursor.topic_id, cursor.history_id):
+        return replace(survey.beginning(), copied=cursor.copied, type=cursor.type)
+    places = zip(widened(cursor, survey).positions, survey.starts, survey.ends, strict=False)
+    return replace(cursor, positions=tuple(min(max(at, start), end) for at, start, end in places))
+
+
+def _gaps(cursor: Cursor, survey: Survey) -> list[str]:
+    gaps = []
+    places = zip(cursor.positions, survey.starts, survey.ends, strict=False)
+    for partition, (at, start, end) in enumerate(places):
+        if at < start:
+            gaps.append(f"offsets {at} to {start - 1} of partition {partition} were never copied")
+        elif at > end:
+            gaps.append(f"partition {partition} was copied up to {at}, and now ends at {end}")
+    return gaps

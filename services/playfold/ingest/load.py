@@ -1,0 +1,39 @@
+"""The copies that wait for the next transaction."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from playfold.events import Copier
+from playfold.ingest.cursor import Cursor
+from playfold.kafka import Batch, Entry
+
+# These bound how long a transaction stays open. One more read may be added to a load below them.
+MAX_RECORDS = 10_000
+MAX_BYTES = 4 << 20
+
+
+@dataclass(slots=True)
+class Load:
+    entries: list[Entry] = field(default_factory=list)
+    positions: dict[int, int] = field(default_factory=dict)
+    """After these, for each partition that was read."""
+    unreadable: int = 0
+    size: int = 0
+
+    @property
+    def full(self) -> bool:
+        return len(self.entries) >= MAX_RECORDS or self.size >= MAX_BYTES
+
+    def add(self, history: str, partition: int, batch: Batch, copier: Copier) -> None:
+        for message in batch.messages:
+            value, headers, key, cause = copier.copy(message, partition)
+            self.entries.append(Entry(history, value, headers, key))
+            self.unreadable += cause is not None
+        self.size += sum(map(len, batch.messages))
+        self.positions[partition] = batch.end
+
+    def after(self, cursor: Cursor) -> Cursor:
+        moved = dict(enumerate(cursor.positions)) | self.positions
+        positions = tuple(moved.get(partition, 0) for partition in range(max(moved) + 1))
+        return replace(cursor, positions=positions, copied=cursor.copied + len(self.entries))

@@ -1,0 +1,53 @@
+"""An ingest as a process: its log, its probes and its signals."""
+
+import asyncio
+import logging
+import signal
+import socket
+
+import uvloop
+
+from playfold.ingest.route import Route
+from playfold.ingest.service import Ingest
+from playfold.kafka import Cluster
+from playfold.logs import start_logging
+from playfold.settings import Settings
+from playfold.signals import alongside
+from playfold.web.app import create_app
+from playfold.web.serving import serve
+
+log = logging.getLogger(__name__)
+
+
+def run_ingest(route: Route, settings: Settings, listener: socket.socket | None) -> None:
+    """Until SIGINT or SIGTERM. A commit that is under way then is finished."""
+    start_logging("ingest", settings)
+    uvloop.run(_run(route, settings, listener))
+
+
+def run_from_earliest(route: Route, settings: Settings) -> str:
+    async def accept() -> str:
+        return await (await _connected(route, settings)).accept_loss()
+
+    start_logging("ingest", settings)
+    return uvloop.run(accept())
+
+
+async def _connected(route: Route, settings: Settings) -> Ingest:
+    cluster = Cluster(settings)
+    route.check(cluster.names)
+    await cluster.connect()
+    return Ingest(cluster, route)
+
+
+async def _run(route: Route, settings: Settings, listener: socket.socket | None) -> None:
+    ingest = await _connected(route, settings)
+    if listener:
+        log.info("The ingest is listening on %s:%d", *listener.getsockname()[:2])
+        app = create_app("ingest", lambda: ingest.ready, [ingest.metrics.registry], ())
+        return await serve(app, listener, ingest.run())
+    stopped = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    async with alongside(ingest.run()):
+        await stopped.wait()

@@ -1,0 +1,56 @@
+"""Which topic goes to which playbook, and the routes that are refused."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from playfold.events.outgoing import is_announced
+from playfold.kafka.topics import Names
+from playfold.names import check_name
+from playfold.problems import CannotStart, quoted
+
+MAX_TYPE_LENGTH = 256
+_is_topic = re.compile(r"[A-Za-z0-9._-]{1,249}").fullmatch
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    playbook: str
+    topic: str
+    type: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Of its cursor."""
+        return f"{self.playbook}/{self.topic}"
+
+    def check(self, names: Names) -> None:
+        check_name(self.playbook, "/playbook")
+        if not _is_topic(self.topic):
+            raise CannotStart(
+                f"--topic {quoted(self.topic)} is not the name of one topic, which has up to 249 "
+                "letters, digits, dots, underscores and hyphens."
+            )
+        if self.topic == names.history(self.playbook):
+            raise CannotStart(f"{self.topic} is this playbook's own history. Name another topic.")
+        own = (names.catalog, names.views, names.cursors, names.bots, names.texts)
+        if self.topic in (*own, names.jobs, names.runs):
+            raise CannotStart(f"{self.topic} holds Playfold's own records. Name another topic.")
+        if self.type is None:
+            return
+        if not 0 < len(self.type) <= MAX_TYPE_LENGTH or not self.type.isprintable():
+            raise CannotStart(f"--type must be 1 to {MAX_TYPE_LENGTH} printable characters.")
+        if is_announced(self.type):
+            raise CannotStart(f"--type {quoted(self.type)} is one that only Playfold announces.")
+
+    def refuse_circle(self, names: Names, keys: Collection[str]) -> None:
+        """`keys` are those of all cursors. In a circle, each event would go round for ever."""
+        routes = [key.partition("/")[::2] for key in keys]
+        reached = {names.history(self.playbook)}
+        while more := {names.history(to) for to, topic in routes if topic in reached} - reached:
+            reached |= more
+        if self.topic in reached:
+            raise CannotStart(
+                f"{self.topic} has copies of the events of {self.playbook}, which would go round "
+                "in a circle. Copy it to another playbook."
+            )

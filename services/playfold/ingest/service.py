@@ -1,0 +1,116 @@
+"""An ingest: the one that copies its topic, or one that stands by for it.
+
+Fencing alone keeps the copy exact. The consumer group is there so that two processes do not fence
+each other for ever: it shares out the one partition of the cursors, and only its owner copies.
+"""
+
+import asyncio
+import logging
+from typing import NoReturn
+
+from playfold.catalog import Playbook
+from playfold.events import Copier
+from playfold.ingest.crossing import Crossing
+from playfold.ingest.cursor import accepted, loss
+from playfold.ingest.metrics import Metrics
+from playfold.ingest.route import Route
+from playfold.ingest.term import Term
+from playfold.kafka import Cluster, Membership, topics
+from playfold.problems import CannotStart, Unavailable
+from playfold.replica import CatalogReplica
+from playfold.signals import Signal, alongside
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.5
+
+
+class Ingest:
+    def __init__(self, cluster: Cluster, route: Route) -> None:
+        self.ready = False
+        """Also while it stands by, or a rolling update would wait for ever."""
+        self.metrics = Metrics(route)
+        self._cluster = cluster
+        self._route = route
+        self._crossing = Crossing(cluster, route)
+        self._replica = CatalogReplica(cluster)
+        self._chosen = False
+        self._changed = Signal()
+
+    async def run(self) -> None:
+        """Until cancelled. Raises `CannotStart` when only an operator can help."""
+        cluster, crossing = self._cluster, self._crossing
+        async with alongside(self._replica.run()):
+            playbook = await self._prepare()
+            registry = playbook.created.schema_registry is not None
+            copier = Copier(self._route.topic, self._route.type, registry=registry)
+            with Membership(cluster.clients, crossing.name, cluster.names.cursors) as membership:
+                async with alongside(
+                    crossing.cursors.run(), membership.watch(self._choose), self._watch(playbook)
+                ):
+                    await crossing.cursors.changed.until(lambda: crossing.cursors.ready)
+                    self.ready = True
+                    await self._take_turns(membership, copier)
+
+    async def accept_loss(self) -> str:
+        """Moves the cursor to what the topic still holds, and says what it did."""
+        route, crossing = self._route, self._crossing
+        async with alongside(self._replica.run()):
+            await self._prepare()
+        async with alongside(crossing.cursors.run()), crossing.take_over() as transactions:
+            cursor, survey = crossing.cursor, await crossing.survey()
+            if cursor is None or not loss(route, cursor, survey):
+                return (
+                    f"{route.topic} has lost nothing that {route.playbook} needs. Nothing changed."
+                )
+            cursor = accepted(cursor, survey)
+            await crossing.commit(transactions, cursor)
+        left = f"with {survey.lag(cursor):,} offsets to copy"
+        return f"The cursor is moved, {left}. Start the ingest again, without --from-earliest."
+
+    async def _prepare(self) -> Playbook:
+        """Creates nothing until the playbook and the topic are known to be there."""
+        id, catalog, replica = self._route.playbook, self._cluster.names.catalog, self._replica
+        if (await self._cluster.describe([catalog]))[catalog] is None:
+            raise CannotStart(
+                f"Kafka at {self._cluster.settings.bootstrap} has no topic {catalog}. Start a "
+                "gateway there first, or check PLAYFOLD_BOOTSTRAP and PLAYFOLD_TOPIC_PREFIX."
+            )
+        await replica.changed.until(lambda: replica.ready or replica.halted_at)
+        await replica.sync()
+        playbook = replica.catalog.playbooks.get(id)
+        if playbook is None:
+            raise CannotStart(f"There is no playbook {id!r}. Run `playfold playbook create {id}`.")
+        playbook.require_active()
+        await self._crossing.describe()
+        await self._cluster.create(topics.for_ingest(self._cluster.settings))
+        return playbook
+
+    async def _watch(self, playbook: Playbook) -> None:
+        await self._replica.changed.until(lambda: playbook.retired)
+        playbook.require_active()
+
+    def _choose(self, owned: frozenset[int]) -> None:
+        self._chosen = bool(owned)
+        self._changed.fire()
+
+    async def _take_turns(self, membership: Membership, copier: Copier) -> NoReturn:
+        crossing = self._crossing
+        while True:
+            if not await self._changed.until(lambda: self._chosen, 5):
+                log.info("Standing by, while another process has the group %s", crossing.name)
+                await self._changed.until(lambda: self._chosen)
+            try:
+                async with alongside(self._until_replaced()):
+                    # Only a member can commit, so one that was frozen never fences its successor.
+                    cursor = crossing.cursor or (await crossing.survey()).beginning()
+                    await membership.commit({(self._route.topic, 0): cursor.positions[0]})
+                    await Term(crossing, copier, self.metrics).run()
+            except Unavailable as problem:
+                log.warning("The copy starts again from its cursor: %s", problem)
+            self.metrics.lag.set(0)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _until_replaced(self) -> NoReturn:
+        await self._changed.until(lambda: not self._chosen)
+        raise Unavailable("kafka", "This process has lost its turn in the group.")
