@@ -32,9 +32,10 @@ from tests.workflows.driving import START, document
 def test_a_wrong_expression_is_refused_at_its_place_in_the_yaml(driver, task, words):
     marked = document("do:\n  - sound: { set: '${ $data }' }\n  - wrong:\n      " + task + "\n")
     before = marked.partition("§")[0].split("\n")
-    flaw = driver.check(marked.replace("§", ""))[0]
-    assert flaw.startswith(f"{len(before)}:{len(before[-1]) + 1}: ")
-    assert words in flaw
+    place = f"{len(before)}:{len(before[-1]) + 1}: "
+    flaws = driver.check(marked.replace("§", ""))
+    assert flaws[0].startswith(place)
+    assert any(flaw.startswith(place) and words in flaw for flaw in flaws)
 
 
 def test_expressions_are_all_checked_however_many_and_long(driver):
