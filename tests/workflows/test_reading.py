@@ -163,6 +163,12 @@ def test_a_document_is_bounded_in_depth_and_in_expressions():
     assert "at most 500 expressions" in flaws(many)[0].message
 
 
+def test_tasks_that_aliases_repeat_count_against_the_limit():
+    doubled = [f"- t{n}: &t{n} {{ do: [a: *t{n - 1}, b: *t{n - 1}] }}" for n in range(1, 12)]
+    source = document("\n".join(["do:", "- t0: &t0 { wait: PT1S }", *doubled]))
+    assert "at most 2,000 tasks" in flaws(source)[0].message
+
+
 @pytest.mark.parametrize(
     ("duration", "expected"),
     [

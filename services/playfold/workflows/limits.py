@@ -2,6 +2,8 @@
 
 MAX_NESTING = 128
 """Of the YAML. Reading and running both recurse this far."""
+MAX_ITEMS = 2_000
+"""Tasks and cases, counting each that an alias repeats."""
 MAX_EXPRESSIONS = 500
 MAX_EXPRESSION_CHARACTERS = 8_000
 MAX_NAME_CHARACTERS = 100

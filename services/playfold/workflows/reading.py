@@ -13,7 +13,7 @@ from playfold.documents.flaws import MAX_FLAWS
 from playfold.documents.nodes import Node, inexact_integers, members
 from playfold.documents.sections import Section
 from playfold.workflows.durations import milliseconds
-from playfold.workflows.limits import MAX_EXPRESSION_CHARACTERS, MAX_EXPRESSIONS
+from playfold.workflows.limits import MAX_EXPRESSION_CHARACTERS, MAX_EXPRESSIONS, MAX_ITEMS
 from playfold.workflows.model import Code, Duration, Template
 
 Scope: TypeAlias = frozenset[str]
@@ -30,6 +30,7 @@ class Reading:
     def __init__(self) -> None:
         self.flaws: list[Flaw] = []
         self._codes: dict[tuple[Node, Scope], Code] = {}
+        self._items = 0
 
     @property
     def codes(self) -> tuple[Code, ...]:
@@ -75,6 +76,10 @@ class Reading:
         if not isinstance(node.value, list) or not node.value:
             self.refuse(node, f"Write a list of at least one {noun}, each as `- its-name: …`.")
             return []
+        self._items += len(node.value)
+        if self._items > MAX_ITEMS:
+            self.refuse(node, f"A workflow has at most {MAX_ITEMS:,} tasks and cases.")
+            raise Flawed(self.flaws)
         items = []
         for position, item in enumerate(node.children.values()):
             if len(item.keys) == 1:
