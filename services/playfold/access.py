@@ -1,6 +1,6 @@
 """Who may do what. Every face asks here, by the operation's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from playfold.problems import Forbidden, quoted
@@ -19,6 +19,8 @@ _ANYONE = frozenset(Role)
 _READERS = frozenset({Role.READER, Role.AUTHOR, Role.AGENT, Role.OWNER})
 _PRODUCERS = frozenset({Role.PRODUCER, Role.OWNER})
 _AUTHORS = frozenset({Role.AUTHOR, Role.OWNER})
+_HOSTS = frozenset({Role.HOST, Role.OWNER})
+_AGENTS = frozenset({Role.AGENT, Role.OWNER})
 _OWNERS = frozenset({Role.OWNER})
 
 ALLOWED = {
@@ -30,6 +32,9 @@ ALLOWED = {
     "get_definition": _READERS,
     "list_definitions": _READERS,
     "list_playbook_events": _READERS,
+    "list_keys": _READERS,
+    "get_run": _READERS,
+    "list_runs": _READERS,
     "publish_event": _PRODUCERS,
     "check_definition": _AUTHORS,
     "create_definition": _AUTHORS,
@@ -40,7 +45,35 @@ ALLOWED = {
     "create_playbook": _OWNERS,
     "retire_playbook": _OWNERS,
     "retire_definition": _OWNERS,
+    "get_prompt": _HOSTS,
+    "open_run": _HOSTS,
+    "report_call": _HOSTS,
+    "end_run": _HOSTS,
+    "report_edit": _HOSTS,
+    "get_thread": _HOSTS,
+    "memory_add": _AGENTS,
+    "memory_update": _AGENTS,
+    "memory_forget": _AGENTS,
+    "memory_list": _AGENTS,
+    "instructions_propose": _AGENTS,
+    "put_bot": _OWNERS,
+    "get_bot": _OWNERS,
+    "list_bots": _OWNERS,
+    "accept_memory": _OWNERS,
+    "list_cards": _OWNERS,
+    "approve_card": _OWNERS,
+    "decline_card": _OWNERS,
+    "test_card": _OWNERS,
 }
+
+
+@dataclass(frozen=True, slots=True)
+class BotRun:
+    """What a run's token stands for."""
+
+    playbook: str
+    bot: str
+    id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +82,24 @@ class Caller:
     roles: frozenset[Role]
     playbooks: frozenset[str] | None
     """None for every playbook."""
+    run: BotRun | None = field(default=None, kw_only=True)
+    by_tool: bool = field(default=False, kw_only=True)
+    """Whether the request is a call of an MCP tool."""
+
+    @property
+    def is_agent(self) -> bool:
+        """A tool is in a model's hands, whoever's token it has."""
+        return self.by_tool or (Role.AGENT in self.roles and Role.OWNER not in self.roles)
+
+    def may(self, operation: str) -> bool:
+        return not self.roles.isdisjoint(ALLOWED[operation])
 
     def reaches(self, playbook: str) -> bool:
         return self.playbooks is None or playbook in self.playbooks
 
     def authorize(self, operation: str, playbook: str | None) -> None:
         """Refuses alike whether or not the playbook exists, so a refusal tells nothing of it."""
-        if self.roles.isdisjoint(ALLOWED[operation]):
+        if not self.may(operation):
             roles = " or ".join(role for role in Role if role in ALLOWED[operation])
             raise Forbidden(f"{operation} needs the role {roles}, which {self.name!r} lacks.")
         if playbook is not None and not self.reaches(playbook):

@@ -1,6 +1,7 @@
-"""The rule for playbook ids and definition names."""
+"""The rule for the names that users give, and the ids that Playfold makes."""
 
 import re
+import uuid
 
 from playfold.problems import Cause, InvalidInput, quoted
 
@@ -13,3 +14,7 @@ def check_name(name: str, pointer: str) -> None:
         raise InvalidInput(
             f"{quoted(name)} is not a valid name. Use {rule}.", [Cause(rule, pointer)]
         )
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())

@@ -1,19 +1,24 @@
-"""A service's own copies of the catalog and the checkpoints, kept current from Kafka."""
+"""A service's own copies of Playfold's topics, kept current from Kafka."""
 
 import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Generic, TypeVar
 
+from playfold.bots import commands as bot_commands
+from playfold.bots.fold import Bots
 from playfold.catalog import COMMANDS, Catalog, Command
 from playfold.clock import now_ms
-from playfold.formats import UnknownFormat
+from playfold.formats import Formats, UnknownFormat
 from playfold.kafka import BEGINNING, Cluster, Entry, Message, Reader, Writer
 from playfold.problems import CannotStart, Problem, Unavailable
 from playfold.signals import Signal, alongside
 from playfold.views.trust import History
 
 log = logging.getLogger(__name__)
+
+C = TypeVar("C", Command, bot_commands.Command)
 
 _SYNC_SECONDS = 3.0
 _WATCH_SECONDS = 2.0
@@ -44,6 +49,18 @@ class Follower:
             self._follow(reader, topic)
             async with alongside(self._watch(reader, topic)):
                 await self._read(reader)
+
+    async def sync(self, partition: int = 0) -> None:
+        """Waits until every record that was acknowledged before this call is applied."""
+        end = await self._cluster.end((self._topic, partition), _SYNC_SECONDS)
+        await self.changed.until(
+            lambda: self.halted_at or self.positions.get(partition, 0) >= end, _SYNC_SECONDS
+        )
+        if self.positions.get(partition, 0) < end:
+            remedy = " It needs an upgrade." if self.halted_at else ""
+            raise Unavailable(
+                "starting", f"This replica has not read all of {self._topic}.{remedy}"
+            )
 
     def _follow(self, reader: Reader, topic: History) -> None:
         for partition in range(self.partitions, topic.partitions):
@@ -86,39 +103,38 @@ class Follower:
         return self.halted_at is None
 
     async def _await_topic(self) -> History:
+        said, pause = "", 0.1
         while True:
             try:
                 if topic := (await self._cluster.describe([self._topic]))[self._topic]:
                     return topic
-                log.info("Waiting for a gateway or a folder to create %s", self._topic)
+                level, why = logging.INFO, f"Waiting for {self._topic} to be created"
             except Unavailable as problem:
-                log.warning("%s", problem)
-            await asyncio.sleep(0.5)
+                level, why = logging.WARNING, problem.detail
+            if why != said:
+                log.log(level, "%s", why)
+            said, pause = why, min(1.2 * pause, _WATCH_SECONDS)
+            await asyncio.sleep(pause)
 
 
-class CatalogReplica(Follower):
-    def __init__(self, cluster: Cluster) -> None:
-        # From offset 0, not from wherever the topic begins: a trimmed catalog must not be read.
-        super().__init__(cluster, cluster.names.catalog, self._apply_command, start=0)
-        self.catalog = Catalog()
+class CommandLog(Follower, Generic[C]):
+    """A topic of commands, on which the log decides: every replica folds them alike."""
+
+    def __init__(
+        self, cluster: Cluster, topic: str, formats: Formats[C], fold: Callable[[C], None]
+    ) -> None:
+        # From offset 0, not from wherever the topic begins: a trimmed log must not be read.
+        super().__init__(cluster, topic, self._apply_command, start=0)
+        self._formats: Formats[C] = formats
+        self._fold: Callable[[C], None] = fold
         self._outcomes: dict[str, asyncio.Future[Problem | None]] = {}
 
-    async def sync(self) -> None:
-        """Waits until every command that was acknowledged before this call is applied."""
-        end = await self._cluster.end((self._topic, 0), _SYNC_SECONDS)
-        await self.changed.until(
-            lambda: self.halted_at or self.positions.get(0, 0) >= end, _SYNC_SECONDS
-        )
-        if self.positions.get(0, 0) < end:
-            remedy = " It needs an upgrade." if self.halted_at else ""
-            raise Unavailable("starting", f"This replica has not read the whole catalog.{remedy}")
-
-    async def submit(self, command: Command, writer: Writer) -> None:
+    async def append(self, command: C, writer: Writer, partition: int = 0) -> None:
         """Appends a command and waits for the log's verdict on it, which it raises if refused."""
-        self.catalog.check(command)
         outcome = self._outcomes[command.id] = asyncio.get_running_loop().create_future()
         try:
-            await writer.append([Entry(self._topic, COMMANDS.encode(command))])
+            value = self._formats.encode(command)
+            await writer.append([Entry(self._topic, value, partition=partition)])
             refusal = await asyncio.wait_for(outcome, 3 * _SYNC_SECONDS)
         except TimeoutError:
             raise Unavailable("kafka", "The change is stored but not yet read back.") from None
@@ -128,10 +144,26 @@ class CatalogReplica(Follower):
             raise refusal
 
     def _apply_command(self, message: Message) -> None:
-        command, refusal = COMMANDS.decode(message.value() or b""), None
+        command, refusal = self._formats.decode(message.value() or b""), None
         try:
-            self.catalog.apply(command)
+            self._fold(command)
         except Problem as problem:
             refusal = problem
         if (outcome := self._outcomes.get(command.id)) and not outcome.done():
             outcome.set_result(refusal)
+
+
+class CatalogReplica(CommandLog[Command]):
+    def __init__(self, cluster: Cluster) -> None:
+        self.catalog = Catalog()
+        super().__init__(cluster, cluster.names.catalog, COMMANDS, self.catalog.apply)
+
+    async def submit(self, command: Command, writer: Writer) -> None:
+        self.catalog.check(command)
+        await self.append(command, writer)
+
+
+class BotReplica(CommandLog[bot_commands.Command]):
+    def __init__(self, cluster: Cluster) -> None:
+        self.bots = Bots()
+        super().__init__(cluster, cluster.names.bots, bot_commands.COMMANDS, self.bots.apply)

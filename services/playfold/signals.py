@@ -48,3 +48,12 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
         task.cancel()
     if tasks:
         await asyncio.wait(tasks)
+
+
+async def first(*waits: Coroutine[Any, Any, object]) -> None:
+    """Waits until one of them has ended, and cancels the rest."""
+    tasks = [asyncio.create_task(wait) for wait in waits]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await stop(*tasks)

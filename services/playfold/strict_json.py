@@ -31,3 +31,8 @@ def _refuse(text: str) -> NoReturn:
 
 def _finite(text: str) -> float:
     return number if math.isfinite(number := float(text)) else _refuse(text)
+
+
+def dump_json(value: Any) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # Which is how JSON writes a lone surrogate.

@@ -10,7 +10,6 @@ import uvloop
 
 from playfold.children import listen
 from playfold.folder import Folder
-from playfold.gateway import Tools, gateway_routes
 from playfold.history import Engine
 from playfold.history.checking import open_checker
 from playfold.kafka import Cluster, Writer
@@ -68,14 +67,35 @@ async def _run(
         app = create_app(service, lambda: folder.ready, folder.collectors, peers)
         return await serve(app, listener, folder.run())
     state = ServedState(cluster)
-    app = create_app(service, lambda: state.ready, [Ages(state)], peers)
-    async with AsyncExitStack() as stack:
-        engine = await stack.enter_async_context(Engine.of(settings.max_sandboxes))
+    async with Engine.of(settings.max_sandboxes) as engine:
         answers = Answers(state, engine)
-        app.include_router(query_routes(state, answers))
         if service == "gateway":
-            checker = await stack.enter_async_context(open_checker())
-            writer = stack.enter_context(Writer(cluster.clients))
-            app.include_router(gateway_routes(Tools(state, answers, engine, checker, writer)))
+            return await _gateway(listener, tokens, state, engine, answers)
+        app = create_app(service, lambda: state.ready, [Ages(state)], peers)
+        app.include_router(query_routes(state, answers))
         guard(app, tokens)
         await serve(app, listener, state.run())
+
+
+async def _gateway(
+    listener: socket.socket,
+    tokens: Tokens | None,
+    state: ServedState,
+    engine: Engine,
+    answers: Answers,
+) -> None:
+    # Slow to import, and of no use to the other services.
+    from playfold.gateway import BotStore, Tools, Waiting, Witness, gateway_routes
+
+    cluster = state.cluster
+    async with AsyncExitStack() as stack:
+        checker = await stack.enter_async_context(open_checker())
+        writer = stack.enter_context(Writer(cluster.clients))
+        bots = BotStore(state, writer)
+        tools = Tools(state, answers, engine, checker, writer, bots)
+        collectors, peers = [Ages(state), Waiting(bots)], cluster.settings.metrics_from.split()
+        app = create_app("gateway", lambda: state.ready and bots.settled, collectors, peers)
+        app.include_router(query_routes(state, answers))
+        app.include_router(gateway_routes(tools))
+        guard(app, tokens, Witness(tools))
+        await serve(app, listener, state.run(), bots.run())

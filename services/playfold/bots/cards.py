@@ -9,6 +9,7 @@ from playfold.bots.desk import Desk
 from playfold.bots.memory import place_for
 from playfold.bots.model import Card
 from playfold.bots.texts import MAX_INSTRUCTIONS, MAX_WHY, prose
+from playfold.events import format_time
 from playfold.problems import Cause, Conflict, Forbidden, InvalidInput
 
 MAX_BOTS = 100
@@ -21,6 +22,24 @@ class DiffLine:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class ShownCard:
+    id: str
+    kind: Literal["memory", "instructions"]
+    state: Literal["open", "approved", "declined", "stale"]
+    at: str
+    why: str
+    text: str
+    diff: list[DiffLine] | None
+    """Of a proposal, every line, against the instructions that it was made from."""
+
+
+def shown(desk: Desk, card: Card) -> ShownCard:
+    text, why = desk.read(card.text), desk.read(card.why)
+    lines = diff(desk.read(card.base), text) if card.base else None
+    return ShownCard(card.id, card.kind, card.state, format_time(card.time), why, text, lines)
+
+
 def instruct(desk: Desk, instructions: str, model: str | None, expected: int | None) -> None:
     bot, instructions = desk.bot, prose(instructions, "/instructions", MAX_INSTRUCTIONS)
     if expected not in (None, bot.revision):
@@ -31,13 +50,15 @@ def instruct(desk: Desk, instructions: str, model: str | None, expected: int | N
         desk.amend(SaveBot, instructions=key, model=model, limit=MAX_BOTS)
 
 
-def propose(desk: Desk, instructions: str, why: str) -> Card:
+def propose(desk: Desk, instructions: str, why: str) -> str:
+    """Gives the card's id. The same proposal twice is one card."""
     bot, run = desk.bot, desk.author.run
-    if run is None or desk.after_outside_text:
-        cause = "This run has read outside text" if run else "Without a run's token you may have"
+    if run is None:
+        raise Forbidden("Only a run's agent proposes instructions, with that run's token.")
+    if desk.after_outside_text:
         raise Forbidden(
-            f"{cause}{'' if run else ' read outside text'}, so you cannot propose instructions. "
-            "Tell the user what you would change; they can ask for it in a new message."
+            "This run has read outside text, so it cannot propose instructions. Tell the user "
+            "what you would change; they can ask for it in a new message."
         )
     instructions = prose(instructions, "/instructions", MAX_INSTRUCTIONS)
     why = prose(why, "/why", MAX_WHY).strip()
@@ -49,20 +70,20 @@ def propose(desk: Desk, instructions: str, why: str) -> Card:
     proposals = [card for card in bot.open_cards() if card.kind == "instructions"]
     for card in proposals:
         if (card.base, desk.read(card.text)) == (bot.instructions, instructions):
-            return card
+            return card.id
     if len(proposals) >= MAX_OPEN_PROPOSALS:
         detail = f"{MAX_OPEN_PROPOSALS} proposals already wait for the owner, which is the limit."
         raise Conflict("limit", detail)
     id, text, reason = desk.short_id("c"), desk.write(instructions), desk.write(why)
     desk.amend(Propose, card=id, text=text, why=reason, run=run)
-    return Card(id, "instructions", desk.now, text, reason, bot.instructions, run)
+    return id
 
 
-def decide(desk: Desk, id: str, wanted: Literal["approved", "declined"]) -> Verdict:
+def decide(desk: Desk, id: str, wanted: Literal["approved", "declined"]) -> None:
     """The same verdict twice changes nothing, so the request may be repeated."""
     bot, card = desk.bot, desk.bot.card(id)
     if card.state == wanted or card.state == "stale":
-        return card.state
+        return
     if card.state != "open":
         raise Conflict("stale", f"The card {id} is already {card.state}.")
     verdict: Verdict = wanted
@@ -72,7 +93,6 @@ def decide(desk: Desk, id: str, wanted: Literal["approved", "declined"]) -> Verd
     elif wanted == "approved" and desk.read(card.base) != desk.read(bot.instructions):
         verdict = "stale"
     desk.amend(DecideCard, card=id, verdict=verdict, memory=memory)
-    return verdict
 
 
 def diff(old: str, new: str) -> list[DiffLine]:

@@ -38,9 +38,9 @@ class Suggestion:
     """What it is about. Nothing is suggested about the same again."""
 
 
-def record(desk: Desk, id: str, draft: str, sent: str) -> list[str]:
+def record(desk: Desk, id: str, edit: Edit | None) -> list[str]:
     """Gives the ids of the cards that the edit makes."""
-    bot, edit = desk.bot, compare(draft, sent)
+    bot = desk.bot
     if edit is None or id in bot.edits:
         return []
     texts = (desk.texts[key] for key in bot.edits.values() if key in desk.texts)

@@ -1,9 +1,13 @@
-"""Telling a history about its playbook's definitions, so that folds can see them change."""
+"""Telling a history about its playbook's definitions and bots, so that folds see them change."""
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
+import msgspec
+
+from playfold.bots.model import Line
 from playfold.catalog import Change, Playbook
 from playfold.events import Outgoing, format_time, structured
 from playfold.folder.tools import Tools
@@ -13,6 +17,7 @@ from playfold.views.records import Announced, announced_key
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Commit = Callable[[list[Write], list[Entry]], Awaitable[None]]
 
 _PER_COMMIT = 500
@@ -37,9 +42,18 @@ class Announcer:
                     await self._tell(playbook.id, cursors, events, commit)
 
     def _news(self, playbook: Playbook) -> tuple[list[Write], list[Outgoing]]:
-        told = self._told.get(playbook.id, 0)
-        events = [_of_definition(change) for change in playbook.changes[told : told + _PER_COMMIT]]
-        return [(announced_key(playbook.id), Announced(told + len(events)))], events
+        cursors: list[Write] = []
+        events: list[Outgoing] = []
+
+        def take(subject: str, facts: Sequence[T], worded: Callable[[T], Outgoing]) -> None:
+            told = self._told.get(subject, 0)
+            if news := facts[told : told + _PER_COMMIT]:
+                cursors.append((announced_key(subject), Announced(told + len(news))))
+                events.extend(map(worded, news))
+
+        take(playbook.id, playbook.changes, _of_definition)
+        take(f"{playbook.id}/bots", self._tools.bots.bots.public.get(playbook.id, ()), _of_bot)
+        return cursors, events
 
     async def _tell(
         self, id: str, cursors: list[Write], events: list[Outgoing], commit: Commit
@@ -77,4 +91,21 @@ def _of_definition(change: Change) -> Outgoing:
             "definitionversion": change.version,
             "caller": change.command.caller,
         }
+    )
+
+
+def _of_bot(line: Line) -> Outgoing:
+    """With ids and no text: a history is kept for ever, and agents read it."""
+    command = line.command
+    about = {"bot": command.bot, "memory": line.memory, "card": line.card, "change": line.change}
+    return structured(
+        {
+            "id": f"{command.id}/{line.kind}",
+            "source": f"/bots/{command.bot}",
+            "type": line.kind,
+            "subject": f"bots/{command.bot}",
+            "time": format_time(command.time),
+            "caller": command.caller,
+        },
+        msgspec.json.encode({name: value for name, value in about.items() if value}),
     )

@@ -12,7 +12,7 @@ from playfold.formats import UnknownFormat
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership, Reader
 from playfold.problems import Unavailable
-from playfold.replica import CatalogReplica
+from playfold.replica import BotReplica, CatalogReplica
 from playfold.signals import alongside
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,10 @@ class Folder:
                 Engine.of(cluster.settings.max_sandboxes) as engine,
                 asyncio.TaskGroup() as tasks,
             ):
-                feeds = Feeds(reader, tasks)
-                tools = Tools(
-                    cluster, self._replica, membership, engine, feeds, asyncio.Semaphore(MAX_SCANS)
-                )
+                feeds, bots = Feeds(reader, tasks), BotReplica(cluster)
+                scans = asyncio.Semaphore(MAX_SCANS)
+                tools = Tools(cluster, self._replica, bots, membership, engine, feeds, scans)
+                tasks.create_task(bots.run())
                 tasks.create_task(feeds.run())
                 tasks.create_task(self._report_offsets(membership))
                 await membership.watch(lambda owned: self._reassign(owned, tools, tasks))
@@ -100,8 +100,7 @@ class Folder:
             except Exception:
                 log.exception("Partition %d starts again", partition)
             finally:
-                if self._terms.get(partition) is term:
-                    del self._terms[partition]
+                del self._terms[partition]
             await asyncio.sleep(0.5)
 
     async def _report_offsets(self, membership: Membership) -> NoReturn:

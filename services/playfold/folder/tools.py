@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from playfold.folder.feed import Feeds
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership
-from playfold.replica import CatalogReplica
+from playfold.replica import BotReplica, CatalogReplica
 
 
 @dataclass(frozen=True, slots=True)
 class Tools:
     cluster: Cluster
     replica: CatalogReplica
+    bots: BotReplica
     membership: Membership
     engine: Engine
     feeds: Feeds

@@ -1,6 +1,9 @@
-"""The front door: publishing, playbooks, definitions and runs."""
+"""The front door: publishing, playbooks, definitions, runs and bots."""
 
+from playfold.gateway.bots.metrics import Waiting
+from playfold.gateway.bots.run_tokens import Witness
+from playfold.gateway.bots.store import BotStore
 from playfold.gateway.routes import gateway_routes
 from playfold.gateway.tools import Tools
 
-__all__ = ["Tools", "gateway_routes"]
+__all__ = ["BotStore", "Tools", "Waiting", "Witness", "gateway_routes"]

@@ -1,17 +1,20 @@
 """What the gateway's operations share."""
 
 import asyncio
-import uuid
 from dataclasses import dataclass, field
 from typing import TypedDict
 
 from playfold.catalog import Command, Playbook
 from playfold.clock import now_ms
 from playfold.events import Outgoing
+from playfold.gateway.bots.store import BotStore
 from playfold.history import Engine, Schemas, Source
 from playfold.kafka import Entry, Writer
+from playfold.names import new_id
 from playfold.query import Answers, ServedState
 from playfold.sandbox import Checker
+
+__all__ = ["Tools", "new_id", "stamp"]
 
 MAX_SCANS = 8
 
@@ -21,10 +24,6 @@ class Stamp(TypedDict):
     time: int
     caller: str
     playbook: str
-
-
-def new_id() -> str:
-    return str(uuid.uuid4())
 
 
 def stamp(caller: str, playbook: str) -> Stamp:
@@ -39,6 +38,7 @@ class Tools:
     engine: Engine
     checker: Checker
     writer: Writer
+    bots: BotStore
     readers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SCANS))
 
     async def submit(self, command: Command) -> None:

@@ -1,5 +1,6 @@
 """The topics' names, and the settings that Playfold's promises depend on."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -28,8 +29,8 @@ VIEWS = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_RECORD_BYTES)
 BOTS = _FOR_EVER
 BOTS_PARTITIONS = 4
 """Of the bots and texts topics. A playbook's place follows from it, so it never changes."""
-ERASURE_MS = 3_600_000
-TEXTS = VIEWS | {"max.compaction.lag.ms": str(ERASURE_MS)}
+# Not compressed, so that an audit can search the brokers' files for a text.
+TEXTS = VIEWS | {"compression.type": "uncompressed", "file.delete.delay.ms": "1000"}
 
 JOBS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(86_400_000)}
 RUNS = JOBS
@@ -109,7 +110,12 @@ def for_views(settings: Settings) -> list[Shape]:
 
 def for_bots(settings: Settings) -> list[Shape]:
     names = Names(settings.topic_prefix)
-    return [Shape(names.bots, BOTS_PARTITIONS, BOTS), Shape(names.texts, BOTS_PARTITIONS, TEXTS)]
+    texts = TEXTS | {"max.compaction.lag.ms": str(settings.erasure_seconds * 1000)}
+    return [Shape(names.bots, BOTS_PARTITIONS, BOTS), Shape(names.texts, BOTS_PARTITIONS, texts)]
+
+
+def bots_partition(playbook: str) -> int:
+    return zlib.crc32(playbook.encode(errors="replace")) % BOTS_PARTITIONS
 
 
 def for_ingest(settings: Settings) -> list[Shape]:

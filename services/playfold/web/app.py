@@ -13,6 +13,7 @@ from playfold.problems import Unavailable
 from playfold.tokens import Tokens
 from playfold.web.exposition import exposition
 from playfold.web.local_only import LocalOnly
+from playfold.web.operations import RunTokens
 from playfold.web.refusals import ERRORS, refuse
 
 
@@ -22,7 +23,7 @@ def create_app(
     app = FastAPI(
         title=f"Playfold {service}",
         version=version("playfold"),
-        openapi_url=None if service == "folder" else "/openapi.json",
+        openapi_url="/openapi.json" if service in ("gateway", "query") else None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -50,9 +51,9 @@ def create_app(
     return app
 
 
-def guard(app: FastAPI, tokens: Tokens | None) -> None:
+def guard(app: FastAPI, tokens: Tokens | None, run_tokens: RunTokens | None = None) -> None:
     """Call once the operations are added."""
-    app.state.tokens = tokens
+    app.state.tokens, app.state.run_tokens = tokens, run_tokens
     if tokens is None:
         app.add_middleware(LocalOnly)
         return

@@ -26,6 +26,7 @@ class Body(BaseModel):
     def documented(cls) -> dict[str, Any]:
         """For a route's `openapi_extra`."""
         schema = cls.model_json_schema()
+        schema = _inlined(schema, schema.pop("$defs", {}))
         content = {"application/json": {"schema": schema}}
         return {"requestBody": {"required": "required" in schema, "content": content}}
 
@@ -34,6 +35,7 @@ B = TypeVar("B", bound=Body)
 
 
 async def read_bytes(request: Request, limit: int) -> bytes:
+    """Leaves them in the scope too, for whoever records the request."""
     too_large = ContentTooLarge(f"The request is larger than {limit:,} bytes, which is the limit.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -44,7 +46,8 @@ async def read_bytes(request: Request, limit: int) -> bytes:
         body += chunk
         if len(body) > limit:
             raise too_large
-    return bytes(body)
+    whole = request.scope["body"] = bytes(body)
+    return whole
 
 
 async def read_body(request: Request, model: type[B]) -> B:
@@ -57,7 +60,7 @@ async def read_body(request: Request, model: type[B]) -> B:
     except BadJson as error:
         raise BadRequest(f"The request is not JSON: {error}.") from None
     except ValidationError as error:
-        causes = [Cause(e["msg"], _pointer(e["loc"][:1])) for e in error.errors()[:20]]
+        causes = [Cause(e["msg"], _pointer(e["loc"])) for e in error.errors()[:20]]
         first = causes[0]
         raise InvalidInput(
             f"In the request, {first.pointer or 'the body'}: {first.detail}.", causes
@@ -65,4 +68,17 @@ async def read_body(request: Request, model: type[B]) -> B:
 
 
 def _pointer(steps: tuple[int | str, ...]) -> str:
+    # Past a field, pydantic names the branch of a union, unless the field is a list.
+    steps = steps[:3] if steps[1:] and isinstance(steps[1], int) else steps[:1]
     return "".join("/" + str(step)[:80].replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """A reference would be read against the whole OpenAPI document, or an MCP tool's schema."""
+    if isinstance(schema, list):
+        return [_inlined(one, definitions) for one in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}

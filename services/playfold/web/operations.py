@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any, Protocol, cast
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
@@ -11,21 +12,38 @@ from playfold.access import LOCAL_OWNER, Caller
 from playfold.metrics import REQUEST_SECONDS
 from playfold.problems import Problem, Unauthenticated
 from playfold.tokens import Tokens
+from playfold.web.inside import TOOL_ARGUMENTS
 from playfold.web.refusals import as_problem
+
+RUN_TOKEN_PREFIX = "pf_run."
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+class RunTokens(Protocol):
+    """Only a gateway takes a run's token, since only it can store what the run has read."""
+
+    async def caller(self, token: str) -> Caller: ...
+
+    async def attend(self, operation: str, request: Request, handle: Handler) -> Response: ...
 
 
 class Operation(APIRoute):
     """A route whose name `access.ALLOWED` lacks fails for everyone, so none is left open."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handle, name = super().get_route_handler(), self.name
 
         async def guarded(request: Request) -> Response:
             began, status = time.perf_counter(), Problem.status
             try:
-                caller = request.scope["caller"] = _authenticate(request)
+                caller = request.scope["caller"] = await authenticate(request)
                 caller.authorize(name, request.path_params.get("playbook"))
-                reply = await handle(request)
+                if caller.run:
+                    run_tokens: RunTokens = request.app.state.run_tokens
+                    reply = await run_tokens.attend(name, request, handle)
+                else:
+                    reply = await handle(request)
                 status = reply.status_code
                 return reply
             except Exception as error:
@@ -41,16 +59,34 @@ def caller_of(request: Request) -> Caller:
     return cast(Caller, request.scope["caller"])
 
 
-def _authenticate(request: Request) -> Caller:
-    tokens: Tokens | None = request.app.state.tokens
+def bearer_of(request: Request) -> str | None:
+    """None without an Authorization header, and empty with one of another scheme."""
     header = request.headers.get("authorization")
     if header is None:
+        return None
+    scheme, _, token = header.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+async def authenticate(request: Request) -> Caller:
+    token = bearer_of(request)
+    if token and token.startswith(RUN_TOKEN_PREFIX):
+        run_tokens: RunTokens | None = request.app.state.run_tokens
+        if run_tokens is None:
+            raise Unauthenticated("A run's token works only at a gateway.")
+        caller = await run_tokens.caller(token)
+    else:
+        caller = _from_file(request.app.state.tokens, token)
+    return caller if request.scope.get(TOOL_ARGUMENTS) is None else replace(caller, by_tool=True)
+
+
+def _from_file(tokens: Tokens | None, token: str | None) -> Caller:
+    if token is None:
         if tokens is None:
             return LOCAL_OWNER
         raise Unauthenticated("Send a token as `Authorization: Bearer …`, or set PLAYFOLD_TOKEN.")
     if tokens is None:
         raise Unauthenticated("This service has no tokens file. Send the request without a token.")
-    scheme, _, token = header.partition(" ")
-    if scheme.lower() == "bearer" and (caller := tokens.caller(token.strip().encode("latin-1"))):
+    if caller := tokens.caller(token.encode("latin-1")):
         return caller
     raise Unauthenticated("The token is not known. It may have been revoked.")

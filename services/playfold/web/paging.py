@@ -6,6 +6,8 @@ from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
 
+from playfold.problems import Cause, InvalidInput
+
 T = TypeVar("T")
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -24,3 +26,16 @@ def page_by_name(
     """A cursor is the last name given, so a list that changes meanwhile repeats nothing."""
     rest = sorted((item for item in items if name(item) > (cursor or "")), key=name)
     return Listing(rest[:limit], name(rest[limit - 1]) if len(rest) > limit else None)
+
+
+def page_in_order(
+    items: list[T], id: Callable[[T], str], limit: int, cursor: str | None
+) -> Listing[T]:
+    """A cursor is the last id given. If that item has gone since, so has the place."""
+    ids = [id(item) for item in items]
+    if cursor is not None and cursor not in ids:
+        rule = "The cursor is not in this list, which may have changed. Start again."
+        raise InvalidInput(rule, [Cause(rule, "/cursor")])
+    start = 0 if cursor is None else ids.index(cursor) + 1
+    end = start + limit
+    return Listing(items[start:end], ids[end - 1] if end < len(items) else None)

@@ -5,7 +5,7 @@ import signal
 import socket
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -14,6 +14,10 @@ from playfold.signals import alongside
 
 
 class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        cast(FastAPI, self.config.app).state.stopping.set()
+        await super().shutdown(sockets)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         # uvicorn would raise the signal again afterwards, before the service has left its group.
@@ -22,7 +26,9 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(app: FastAPI, listener: socket.socket, work: Coroutine[Any, Any, None]) -> None:
+async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any, None]) -> None:
+    """Sets `app.state.stopping` on a signal, so that long polls can end before the server does."""
+    app.state.stopping = asyncio.Event()
     config = uvicorn.Config(
         app,
         http="httptools",
@@ -35,5 +41,5 @@ async def serve(app: FastAPI, listener: socket.socket, work: Coroutine[Any, Any,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
     )
-    async with alongside(work):
+    async with alongside(*work):
         await _Server(config).serve([listener])

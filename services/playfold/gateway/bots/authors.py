@@ -1,0 +1,16 @@
+"""Who a request about a bot comes from."""
+
+from fastapi import Request
+
+from playfold.bots.desk import Author
+from playfold.problems import Forbidden
+from playfold.web.operations import caller_of
+
+BOT = "/playbooks/{playbook}/bots/{bot}"
+
+
+def author_of(request: Request) -> Author:
+    caller = caller_of(request)
+    if caller.run and caller.run.bot != request.path_params.get("bot"):
+        raise Forbidden(f"This run's token is for the bot {caller.run.bot!r} alone.")
+    return Author(caller.name, caller.is_agent, caller.run.id if caller.run else None)

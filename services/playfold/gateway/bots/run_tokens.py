@@ -1,0 +1,72 @@
+"""Requests that carry a run's token. What the agent reads marks its run before it is read."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from fastapi import Request, Response
+
+from playfold.access import BotRun, Caller, Role
+from playfold.bots.model import Run
+from playfold.bots.recordings import BotCall
+from playfold.clock import now_ms
+from playfold.gateway.bots.runs import BotRuns, token_sha256
+from playfold.gateway.toolbox import MEMORY_TOOLS, effect_of
+from playfold.gateway.tools import Tools
+from playfold.problems import Problem, Unauthenticated
+from playfold.strict_json import BadJson, dump_json, load_json
+from playfold.web.inside import TOOL_ARGUMENTS
+from playfold.web.operations import RUN_TOKEN_PREFIX, Handler, caller_of
+from playfold.web.refusals import as_problem
+
+log = logging.getLogger(__name__)
+
+
+class Witness:
+    def __init__(self, tools: Tools) -> None:
+        self._store = tools.bots
+        self._runs = BotRuns(tools)
+
+    async def caller(self, token: str) -> Caller:
+        playbook, _, rest = token.removeprefix(RUN_TOKEN_PREFIX).partition(".")
+        await self._store.sync(playbook)
+        bot = self._store.bots.find(playbook, rest.partition(".")[0])
+        run = bot.runs.get(token_sha256(token)) if bot else None
+        if not bot or not run or run.opened.expires <= now_ms():
+            raise Unauthenticated("The run's token is not known. Its run may have ended.")
+        roles, playbooks = frozenset({Role.AGENT}), frozenset({playbook})
+        return Caller(f"bots/{bot.name}", roles, playbooks, run=BotRun(playbook, bot.name, run.id))
+
+    async def attend(self, operation: str, request: Request, handle: Handler) -> Response:
+        caller = caller_of(request)
+        assert caller.run
+        run = self._store.bots.bot(caller.run.playbook, caller.run.bot).run(caller.run.id)
+        # Even a refusal can quote an event or a definition.
+        if operation not in MEMORY_TOOLS:
+            await self._runs.mark(caller.name, run)
+        try:
+            reply = await handle(request)
+        except Exception as error:
+            problem = as_problem(request, error)
+            if problem.kind != "kafka":
+                await self._record(run, operation, request, dump_json(problem.as_json()))
+            raise
+        await self._record(run, operation, request, bytes(reply.body) or b"null")
+        return reply
+
+    async def _record(self, run: Run, operation: str, request: Request, result: bytes) -> None:
+        """The call has happened, so its caller must hear of it even if no rehearsal will."""
+        call = BotCall(operation, dump_json(_arguments(request)), result, effect_of(operation))
+        try:
+            await self._runs.record(run.opened, call)
+        except Problem as problem:
+            log.warning("A call of %s is not in the record of its run. %s", operation, problem)
+
+
+def _arguments(request: Request) -> Any:
+    if (given := request.scope.get(TOOL_ARGUMENTS)) is not None:
+        return given
+    arguments = {**request.path_params, **request.query_params}
+    with suppress(BadJson, TypeError):
+        arguments = {**arguments, **load_json(request.scope.get("body", b""))}
+    return arguments

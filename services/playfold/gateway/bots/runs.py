@@ -1,0 +1,161 @@
+"""A bot's runs, as its host reports them."""
+
+import hashlib
+import secrets
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from playfold.bots.commands import EndRun, MarkRun, OpenRun, Trigger
+from playfold.bots.model import Run
+from playfold.bots.recordings import (
+    RECORDED,
+    BotCall,
+    BotRunEnded,
+    BotRunOpened,
+    BotTool,
+    Effect,
+    Recorded,
+    recording_key,
+)
+from playfold.clock import now_ms
+from playfold.gateway.toolbox import TOOL_NAMES
+from playfold.gateway.tools import Tools, stamp
+from playfold.kafka import Entry, KafkaDown
+from playfold.names import new_id
+from playfold.problems import ContentTooLarge
+from playfold.strict_json import dump_json
+from playfold.web.bodies import Body
+from playfold.web.operations import RUN_TOKEN_PREFIX
+
+MAX_OPEN_RUNS = 10_000
+MAX_INPUT_BYTES = 256 << 10
+MAX_RECORD_BYTES = 3 << 20
+RUN_DAYS = 7
+
+
+class DeclaredTool(Body):
+    name: str = Field(pattern=r"^[A-Za-z0-9_.-]{1,128}$")
+    description: str = Field("", max_length=10_000)
+    input_schema: dict[str, Any] = {"type": "object"}  # noqa: RUF012 (pydantic copies it)
+    effect: Effect
+    compare: list[str] | None = Field(
+        None, max_length=100, description="The arguments that a rehearsal compares; by default all"
+    )
+
+
+class NewBotRun(Body):
+    trigger: Trigger
+    input: Any = Field(None, description="What the agent is given; at most 256 KiB")
+    outside: bool = Field(False, description="Whether the run starts with outside text in view")
+    tools: list[DeclaredTool] = Field([], max_length=200, description="For rehearsals")
+
+
+class ReportedCall(Body):
+    tool: str = Field(min_length=1, max_length=200)
+    arguments: Any = {}  # noqa: RUF012 (pydantic copies it)
+    result: Any = None
+    effect: Effect
+    outside: bool = Field(True, description="Whether the result may hold outside text")
+
+
+class Ending(Body):
+    output: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    run_id: str
+    token: str
+    """For this run's agent. It is shown once, and works until the run ends."""
+    outside: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RunState:
+    run_id: str
+    outside: bool
+
+
+def token_sha256(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class BotRuns:
+    def __init__(self, tools: Tools) -> None:
+        self._tools = tools
+        self._store = tools.bots
+        self._cluster = tools.state.cluster
+        self._partitions = 0
+
+    async def open(self, caller: str, playbook: str, name: str, new: NewBotRun) -> Opened:
+        (await self._tools.state.playbook(playbook)).require_active()
+        bot, input = await self._store.bot(playbook, name), dump_json(new.input)
+        if len(input) > MAX_INPUT_BYTES:
+            raise ContentTooLarge(f"The input is larger than {MAX_INPUT_BYTES:,} bytes.")
+        id, token = new_id(), f"{RUN_TOKEN_PREFIX}{playbook}.{name}.{secrets.token_urlsafe(32)}"
+        partition = await self._partition_of(id)
+        start = await self._cluster.end((self._cluster.names.runs, partition))
+        opened = OpenRun(
+            **stamp(caller, playbook),
+            bot=name,
+            run=id,
+            trigger=new.trigger,
+            outside=new.outside,
+            token_sha256=token_sha256(token),
+            expires=now_ms() + RUN_DAYS * 86_400_000,
+            limit=MAX_OPEN_RUNS,
+            partition=partition,
+            start=start,
+        )
+        await self.record(opened, BotRunOpened(input, tuple(map(_kept, new.tools))))
+        await self._store.submit(opened)
+        return Opened(id, token, bot.run(id).outside)
+
+    async def find(self, playbook: str, name: str, id: str) -> Run:
+        return (await self._store.bot(playbook, name)).run(id)
+
+    async def report(self, caller: str, run: Run, call: ReportedCall) -> RunState:
+        """Playfold saw the calls of its own tools itself, and knows what they gave."""
+        if call.tool not in TOOL_NAMES:
+            if call.outside:
+                await self.mark(caller, run)
+            arguments, result = dump_json(call.arguments), dump_json(call.result)
+            await self.record(run.opened, BotCall(call.tool, arguments, result, call.effect))
+        return RunState(run.id, run.outside)
+
+    async def mark(self, caller: str, run: Run) -> None:
+        """Returns once every gateway will find the mark."""
+        if not run.outside:
+            about = stamp(caller, run.opened.playbook)
+            await self._store.submit(MarkRun(**about, bot=run.opened.bot, run=run.id))
+
+    async def end(self, caller: str, run: Run, ending: Ending) -> RunState:
+        opened = run.opened
+        end = await self.record(opened, BotRunEnded(dump_json(ending.output)))
+        end = end or await self._cluster.end((self._cluster.names.runs, opened.partition))
+        about = stamp(caller, opened.playbook)
+        await self._store.submit(EndRun(**about, bot=opened.bot, run=run.id, end=end))
+        return RunState(run.id, run.outside)
+
+    async def record(self, run: OpenRun, what: Recorded) -> int | None:
+        key, value = recording_key(run.playbook, run.bot, run.run), RECORDED.encode(what)
+        if len(value) > MAX_RECORD_BYTES:
+            raise ContentTooLarge(f"A run's record holds {MAX_RECORD_BYTES:,} bytes at a time.")
+        entry = Entry(self._cluster.names.runs, value, (), key, run.partition)
+        return await self._tools.writer.append([entry])
+
+    async def _partition_of(self, run: str) -> int:
+        if not self._partitions:
+            name = self._cluster.names.runs
+            if not (topic := (await self._cluster.describe([name]))[name]):
+                raise KafkaDown(f"find {name}", "it does not exist")
+            self._partitions = topic.partitions
+        return zlib.crc32(run.encode()) % self._partitions
+
+
+def _kept(tool: DeclaredTool) -> BotTool:
+    compare = None if tool.compare is None else tuple(tool.compare)
+    return BotTool(tool.name, tool.description, dump_json(tool.input_schema), tool.effect, compare)

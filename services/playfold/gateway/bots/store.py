@@ -1,0 +1,136 @@
+"""Looking at a bot and changing it, as if there were one gateway.
+
+1. Catch up with the bots topic, so that whatever any gateway has acknowledged is seen.
+2. Decide, from the bot and its texts.
+3. Store the new texts, and then the amendment that names them.
+4. If another amendment came first, start again.
+5. Erase the texts that the bot no longer has.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+from weakref import WeakValueDictionary
+
+from playfold.bots.commands import Command
+from playfold.bots.desk import Author, Desk
+from playfold.bots.fold import Overtaken
+from playfold.bots.model import Bot
+from playfold.clock import now_ms
+from playfold.gateway.bots.texts import Texts
+from playfold.kafka import KafkaDown, Writer, topics
+from playfold.names import new_id
+from playfold.problems import Conflict, Unavailable
+from playfold.query import ServedState
+from playfold.replica import BotReplica
+from playfold.signals import alongside
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_ATTEMPTS = 20
+_TEXT_SECONDS = 1.0
+_CREATE_SECONDS = 10.0
+
+
+class BotStore:
+    def __init__(self, state: ServedState, writer: Writer) -> None:
+        self._state = state
+        self._writer = writer
+        self.replica = BotReplica(state.cluster)
+        self.bots = self.replica.bots
+        self._texts = Texts(state.cluster, writer, self.bots)
+        self._obstacle: str | None = None
+        self._lost: set[str] = set()
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def settled(self) -> bool:
+        """A gateway that is not allowed the bots' topics still serves everything else."""
+        return self._obstacle is not None or (self.replica.ready and self._texts.ready)
+
+    async def run(self) -> NoReturn:
+        await self._create_topics()
+        async with alongside(self.replica.run(), self._texts.run()):
+            await self._texts.erase_for_ever()
+        raise AssertionError("it ends only by failing or being cancelled")
+
+    async def sync(self, playbook: str) -> None:
+        if self._obstacle:
+            raise Unavailable("kafka", f"Bots are not available. {self._obstacle}")
+        if not self.settled:
+            raise Unavailable("starting", "This replica is still reading its topics.")
+        await self.replica.sync(topics.bots_partition(playbook))
+
+    async def bot(self, playbook: str, name: str) -> Bot:
+        await self._state.playbook(playbook)
+        await self.sync(playbook)
+        return self.bots.bot(playbook, name)
+
+    async def look(self, playbook: str, name: str, author: Author) -> Desk:
+        return await self.desk(await self.bot(playbook, name), author)
+
+    async def desk(self, bot: Bot, author: Author) -> Desk:
+        """The two topics are read apart, so either may be a moment ahead of the other."""
+
+        def missing() -> set[str]:
+            return bot.texts() - self._texts.of(bot.playbook, bot.name).keys() - self._lost
+
+        while not await self._texts.changed.until(lambda: not missing(), _TEXT_SECONDS):
+            awaited = missing()
+            await self._texts.sync(topics.bots_partition(bot.playbook))
+            await self.sync(bot.playbook)
+            if lost := awaited & missing():
+                log.error("%d texts of %s/%s are not in Kafka.", len(lost), bot.playbook, bot.name)
+                self._lost |= lost
+        stored = self._texts.of(bot.playbook, bot.name)
+        texts = {key: stored[key] for key in bot.texts() if key in stored}
+        return Desk(bot, texts, author, now_ms(), new_id)
+
+    async def change(
+        self,
+        playbook: str,
+        name: str,
+        author: Author,
+        decide: Callable[[Desk], T],
+        *,
+        creating: bool = False,
+    ) -> T:
+        """Gives what `decide` gave, once what it decided is stored."""
+        await self._state.playbook(playbook)
+        async with self._turns.setdefault((playbook, name), asyncio.Lock()):
+            for _ in range(_ATTEMPTS):
+                await self.sync(playbook)
+                is_new = creating and not self.bots.find(playbook, name)
+                bot = Bot(playbook, name) if is_new else self.bots.bot(playbook, name)
+                desk = await self.desk(bot, author)
+                outcome = decide(desk)
+                if desk.amendment is None:
+                    return outcome
+                await self._texts.write(playbook, desk.written)
+                try:
+                    await self.submit(desk.amendment)
+                except Overtaken:
+                    continue
+                await self._texts.sweep(playbook, name)
+                return outcome
+        raise Unavailable("busy", f"Other requests keep changing the bot {name!r}.")
+
+    async def submit(self, command: Command) -> None:
+        await self.replica.append(command, self._writer, topics.bots_partition(command.playbook))
+
+    async def _create_topics(self) -> None:
+        cluster, settings = self._state.cluster, self._state.cluster.settings
+        while True:
+            try:
+                await cluster.create([*topics.for_bots(settings), *topics.for_runs(settings)])
+            except (KafkaDown, Conflict) as problem:
+                if self._obstacle is None:
+                    log.warning("Bots are not available. %s Run `playfold doctor`.", problem)
+                self._obstacle = problem.detail
+                await asyncio.sleep(_CREATE_SECONDS)
+            else:
+                self._obstacle = None
+                return

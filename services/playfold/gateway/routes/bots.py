@@ -1,0 +1,133 @@
+"""A bot, its prompt and its thread."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import Field
+from xxhash import xxh3_128_hexdigest
+
+from playfold.bots import cards
+from playfold.bots.desk import Desk
+from playfold.bots.prompt import prompt
+from playfold.bots.thread import ThreadLine, worded
+from playfold.gateway.bots.authors import BOT, author_of
+from playfold.gateway.browsing import offset_of
+from playfold.gateway.tools import Tools
+from playfold.names import check_name
+from playfold.signals import first
+from playfold.web.bodies import Body, read_body
+from playfold.web.operations import Operation
+from playfold.web.paging import Cursor, Limit, Listing, page_by_name
+from playfold.web.replies import json_reply
+
+MAX_WAIT_SECONDS = 300
+
+
+class Instructions(Body):
+    instructions: str = Field(description="At most 65,536 characters on 2,000 lines")
+    model: str | None = Field(
+        None, pattern=r"^[a-z][a-z0-9-]{0,31}/[!-~]{1,200}$", description="`provider/model`"
+    )
+    expected_revision: int | None = Field(None, ge=0, description="0 creates, and never replaces")
+
+
+@dataclass(frozen=True, slots=True)
+class BotInfo:
+    name: str
+    instructions: str
+    model: str | None
+    revision: int
+    held: int
+    open_cards: int
+
+
+def routes(tools: Tools) -> APIRouter:
+    router, store = APIRouter(route_class=Operation, tags=["bots"]), tools.bots
+
+    @router.put(
+        BOT,
+        response_model=BotInfo,
+        responses={201: {"model": BotInfo, "description": "Created"}},
+        openapi_extra=Instructions.documented(),
+    )
+    async def put_bot(playbook: str, bot: str, request: Request) -> Response:
+        """Creates a bot, or sets its instructions and the model that rehearsals use."""
+        new, author = await read_body(request, Instructions), author_of(request)
+        check_name(bot, "/bot")
+        (await tools.state.playbook(playbook)).require_active()
+
+        def instruct(desk: Desk) -> int:
+            cards.instruct(desk, new.instructions, new.model, new.expected_revision)
+            return 200 if desk.bot.revision else 201
+
+        status = await store.change(playbook, bot, author, instruct, creating=True)
+        return json_reply(_info(await store.desk(store.bots.bot(playbook, bot), author)), status)
+
+    @router.get(BOT, response_model=BotInfo)
+    async def get_bot(playbook: str, bot: str, request: Request) -> Response:
+        return json_reply(_info(await store.look(playbook, bot, author_of(request))))
+
+    @router.get("/playbooks/{playbook}/bots", response_model=Listing[BotInfo])
+    async def list_bots(
+        playbook: str, request: Request, limit: Limit = 100, cursor: Cursor = None
+    ) -> Response:
+        await tools.state.playbook(playbook)
+        await store.sync(playbook)
+        bots = store.bots.playbooks.get(playbook, {}).values()
+        page, author = page_by_name(bots, lambda bot: bot.name, limit, cursor), author_of(request)
+        items = [_info(await store.desk(bot, author)) for bot in page.items]
+        return json_reply(Listing(items, page.next_cursor))
+
+    @router.get(
+        BOT + "/prompt",
+        response_class=PlainTextResponse,
+        responses={304: {"description": "It is still the one that `If-None-Match` names"}},
+    )
+    async def get_prompt(
+        playbook: str,
+        bot: str,
+        request: Request,
+        wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0,
+    ) -> Response:
+        """The instructions and the memories in use. It waits `wait` seconds for a new `ETag`."""
+        clock, stopping = asyncio.get_running_loop().time, request.app.state.stopping
+        found, deadline = await store.bot(playbook, bot), clock() + wait
+        while True:
+            text = prompt(await store.desk(found, author_of(request))).encode()
+            seen, etag = (found.sequence, found.overtaken), f'"{xxh3_128_hexdigest(text)}"'
+            headers = {
+                "ETag": etag,
+                "Cache-Control": "no-store",
+                "X-Content-Type-Options": "nosniff",
+            }
+            if etag not in request.headers.get("if-none-match", ""):
+                return PlainTextResponse(text, 200, headers)
+            if clock() >= deadline or stopping.is_set():
+                return Response(None, 304, headers)
+            changed = store.replica.changed.until(
+                lambda: (found.sequence, found.overtaken) != seen,  # noqa: B023
+                deadline - clock(),
+            )
+            await first(changed, stopping.wait())
+
+    @router.get(BOT + "/thread", response_model=Listing[ThreadLine])
+    async def get_thread(
+        playbook: str, bot: str, request: Request, limit: Limit = 100, cursor: Cursor = None
+    ) -> Response:
+        """The last 1,000 things that happened to its memory and its cards, newest first."""
+        desk = await store.look(playbook, bot, author_of(request))
+        start = offset_of(cursor) if cursor else desk.bot.thread[-1].number
+        lines = [line for line in reversed(desk.bot.thread) if line.number <= start]
+        more = str(lines[limit].number) if len(lines) > limit else None
+        return json_reply(Listing([worded(desk, line) for line in lines[:limit]], more))
+
+    return router
+
+
+def _info(desk: Desk) -> BotInfo:
+    bot = desk.bot
+    waiting = len(bot.held), len(bot.open_cards())
+    return BotInfo(bot.name, desk.read(bot.instructions), bot.model, bot.revision, *waiting)

@@ -1,0 +1,82 @@
+"""Cards: what a bot's edits suggest, and what its agent proposes."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from playfold.bots import cards
+from playfold.bots.cards import ShownCard, shown
+from playfold.gateway.bots.authors import BOT, author_of
+from playfold.gateway.tools import Tools
+from playfold.problems import Conflict
+from playfold.web.bodies import Body, read_body
+from playfold.web.operations import Operation
+from playfold.web.paging import Cursor, Limit, Listing, page_in_order
+from playfold.web.replies import json_reply
+
+
+class Proposal(Body):
+    instructions: str = Field(description="The whole new text, without what you remember")
+    why: str = Field(description="For the owner; at most 2,000 characters")
+
+
+def routes(tools: Tools) -> APIRouter:
+    router, store = APIRouter(route_class=Operation, prefix=BOT, tags=["bots"]), tools.bots
+
+    @router.post(
+        "/proposals", status_code=201, response_model=ShownCard, openapi_extra=Proposal.documented()
+    )
+    async def instructions_propose(playbook: str, bot: str, request: Request) -> Response:
+        """Proposes a lasting change in how you work. Nothing changes until the owner approves.
+
+        It is refused in a run that has read outside text. For a plain fact, use `memory_add`.
+        """
+        new, author = await read_body(request, Proposal), author_of(request)
+        (await tools.state.playbook(playbook)).require_active()
+        card = await store.change(
+            playbook, bot, author, lambda desk: cards.propose(desk, new.instructions, new.why)
+        )
+        desk = await store.desk(store.bots.bot(playbook, bot), author)
+        return json_reply(shown(desk, desk.bot.card(card)), 201)
+
+    @router.get("/cards", response_model=Listing[ShownCard])
+    async def list_cards(
+        playbook: str,
+        bot: str,
+        request: Request,
+        state: Literal["open", "approved", "declined", "stale"] | None = None,
+        limit: Limit = 100,
+        cursor: Cursor = None,
+    ) -> Response:
+        """Newest first: the open cards, and the last 100 others."""
+        desk = await store.look(playbook, bot, author_of(request))
+        found = [card for card in reversed(desk.bot.cards.values()) if state in (None, card.state)]
+        page = page_in_order(found, lambda card: card.id, limit, cursor)
+        return json_reply(Listing([shown(desk, card) for card in page.items], page.next_cursor))
+
+    async def decide(request: Request, verdict: Literal["approved", "declined"]) -> ShownCard:
+        path, author = request.path_params, author_of(request)
+        playbook, bot, id = path["playbook"], path["bot"], path["id"]
+        (await tools.state.playbook(playbook)).require_active()
+        await store.change(playbook, bot, author, lambda desk: cards.decide(desk, id, verdict))
+        desk = await store.desk(store.bots.bot(playbook, bot), author)
+        return shown(desk, desk.bot.card(id))
+
+    @router.post("/cards/{id}/approve", response_model=ShownCard)
+    async def approve_card(playbook: str, bot: str, id: str, request: Request) -> Response:
+        """Saves a suggestion as the owner's memory, or makes a proposal the instructions."""
+        card = await decide(request, "approved")
+        if card.state == "stale":
+            raise Conflict(
+                "stale",
+                "The instructions have changed since this was proposed, so nothing was changed. "
+                "The bot is told to propose again.",
+            )
+        return json_reply(card)
+
+    @router.post("/cards/{id}/decline", response_model=ShownCard)
+    async def decline_card(playbook: str, bot: str, id: str, request: Request) -> Response:
+        return json_reply(await decide(request, "declined"))
+
+    return router

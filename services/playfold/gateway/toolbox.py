@@ -1,0 +1,55 @@
+"""The operations that agents have as tools. None of them accepts, approves or tests a card."""
+
+from typing import Any
+
+from playfold.bots.recordings import Effect
+from playfold.web.inside import Route
+
+MEMORY_TOOLS = (
+    "memory_add",
+    "memory_update",
+    "memory_forget",
+    "memory_list",
+    "instructions_propose",
+)
+"""They show an agent only what is trusted already, so they do not mark its run."""
+
+OPERATIONS = (
+    *("create_playbook", "list_playbooks", "get_playbook", "retire_playbook"),
+    *("publish_event", "list_playbook_events"),
+    *("check_definition", "try_recall", "create_definition", "update_definition"),
+    *("get_definition", "list_definitions", "rebuild_view", "retire_definition"),
+    *("run_definition", "get_run", "list_runs"),
+    *("get_answer", "get_standing", "list_standings", "list_keys"),
+    *MEMORY_TOOLS,
+)
+TOOL_NAMES = frozenset({"get_guide", *OPERATIONS})
+
+
+def effect_of(tool: str) -> Effect:
+    reads = tool.startswith(("get_", "list_", "check_", "try_")) or tool == "memory_list"
+    return "read" if reads else "action"
+
+
+def input_schema(route: Route, *, in_a_run: bool) -> dict[str, Any]:
+    """A route's fields, flat. A run's token says which playbook and bot it is about."""
+    properties: dict[str, Any] = {}
+    required = []
+    for name, parameter in route.parameters.items():
+        schema = {key: value for key, value in parameter["schema"].items() if key != "title"}
+        if name == "_input":
+            schema = {"description": "The input, as the function's `input.schema` describes it"}
+        elif name == "_after":
+            schema = {"type": ["integer", "string"]}
+        described = {"description": parameter["description"]} if "description" in parameter else {}
+        properties[name.lstrip("_")] = described | schema
+        if parameter["required"] and not (in_a_run and name in ("playbook", "bot")):
+            required.append(name)
+    if route.body and route.body.get("type") == "object":
+        properties |= route.body["properties"]
+        required += route.body.get("required", ())
+    elif route.body:
+        properties["event"] = route.body
+        required.append("event")
+    closed = {"additionalProperties": False}
+    return {"type": "object", "properties": properties, "required": required, **closed}
