@@ -19,7 +19,7 @@ FILES = (
     "lib/lib.es20*.d.ts",
     "lib/lib.decorators*.d.ts",
 )
-TOP_LEVEL_DATA = ("schemas", "examples")
+TOP_LEVEL_DATA = ("schemas", "examples", "docs")
 
 
 class CompilerHook(BuildHookInterface[BuilderConfig]):

@@ -7,3 +7,4 @@ _ROOT = _PACKAGE if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parents[1]
 
 SCHEMAS = _ROOT / "schemas"
 EXAMPLES = _ROOT / "examples"
+DOCS = _ROOT / "docs"

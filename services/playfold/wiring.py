@@ -85,7 +85,8 @@ async def _gateway(
     answers: Answers,
 ) -> None:
     # Slow to import, and of no use to the other services.
-    from playfold.gateway import BotStore, Tools, Waiting, Witness, gateway_routes
+    from playfold.gateway import BotStore, Mcp, Tools, Waiting, Witness, gateway_routes
+    from playfold.gateway.console import console_routes
 
     cluster = state.cluster
     async with AsyncExitStack() as stack:
@@ -97,5 +98,6 @@ async def _gateway(
         app = create_app("gateway", lambda: state.ready and bots.settled, collectors, peers)
         app.include_router(query_routes(state, answers))
         app.include_router(gateway_routes(tools))
+        app.include_router(console_routes(app))
         guard(app, tokens, Witness(tools))
-        await serve(app, listener, state.run(), bots.run())
+        await serve(app, listener, state.run(), bots.run(), Mcp(app).run())

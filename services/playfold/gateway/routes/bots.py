@@ -17,6 +17,8 @@ from playfold.gateway.bots.authors import BOT, author_of
 from playfold.gateway.browsing import offset_of
 from playfold.gateway.tools import Tools
 from playfold.names import check_name
+from playfold.problems import Cause, InvalidInput
+from playfold.reasoning import model_problem
 from playfold.signals import first
 from playfold.web.bodies import Body, read_body
 from playfold.web.operations import Operation
@@ -28,9 +30,7 @@ MAX_WAIT_SECONDS = 300
 
 class Instructions(Body):
     instructions: str = Field(description="At most 65,536 characters on 2,000 lines")
-    model: str | None = Field(
-        None, pattern=r"^[a-z][a-z0-9-]{0,31}/[!-~]{1,200}$", description="`provider/model`"
-    )
+    model: str | None = Field(None, max_length=300, description="`provider/model`")
     expected_revision: int | None = Field(None, ge=0, description="0 creates, and never replaces")
 
 
@@ -57,6 +57,8 @@ def routes(tools: Tools) -> APIRouter:
         """Creates a bot, or sets its instructions and the model that rehearsals use."""
         new, author = await read_body(request, Instructions), author_of(request)
         check_name(bot, "/bot")
+        if new.model is not None and (wrong := model_problem(new.model)):
+            raise InvalidInput(f"In the request, /model: {wrong}", [Cause(wrong, "/model")])
         (await tools.state.playbook(playbook)).require_active()
 
         def instruct(desk: Desk) -> int:
