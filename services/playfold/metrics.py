@@ -12,6 +12,7 @@ SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 1
 BUILD = Info("playfold_build", "The release")
 READY = Gauge("playfold_ready", "1 once the service has read its topics")
 SANDBOXES = Gauge("playfold_sandboxes", "Sandbox processes that are running")
+KEY_CACHE_BYTES = Gauge("playfold_key_cache_bytes", "What the cache of keyed views takes on disk")
 REQUEST_SECONDS = Histogram(
     "playfold_request_seconds", "Time to reply", ["operation", "status"], buckets=SECONDS
 )

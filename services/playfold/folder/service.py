@@ -11,9 +11,11 @@ from playfold.folder.tools import Tools
 from playfold.formats import UnknownFormat
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership, Reader
+from playfold.metrics import KEY_CACHE_BYTES
 from playfold.problems import Unavailable
 from playfold.replica import BotReplica, CatalogReplica
 from playfold.signals import alongside
+from playfold.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,7 @@ class Folder:
         self._revoked: dict[int, asyncio.Task[None]] = {}
         self._terms: dict[int, Term] = {}
         self._outdated = False
+        self._store = Store.of(cluster.settings, "folder")
         self.collectors = [
             REGISTRY,
             Standings(lambda: (s for term in self._terms.values() for s in term.standings())),
@@ -50,9 +53,11 @@ class Folder:
 
     async def _fold(self) -> None:
         cluster, names = self._cluster, self._cluster.names
+        KEY_CACHE_BYTES.set_function(self._store.size)
         with (
             Membership(cluster.clients, names.folder_group, names.views) as membership,
             Reader(cluster.clients) as reader,
+            self._store as store,
         ):
             async with (
                 Engine.of(cluster.settings.max_sandboxes) as engine,
@@ -60,7 +65,7 @@ class Folder:
             ):
                 feeds, bots = Feeds(reader, tasks), BotReplica(cluster)
                 scans = asyncio.Semaphore(MAX_SCANS)
-                tools = Tools(cluster, self._replica, bots, membership, engine, feeds, scans)
+                tools = Tools(cluster, self._replica, bots, membership, engine, feeds, scans, store)
                 tasks.create_task(bots.run())
                 tasks.create_task(feeds.run())
                 tasks.create_task(self._report_offsets(membership))

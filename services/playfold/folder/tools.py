@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from playfold.folder.feed import Feeds
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership
+<<<<<<< ours
 from playfold.replica import BotReplica, CatalogReplica
+=======
+from playfold.replica import CatalogReplica
+from playfold.store import Store
+>>>>>>> theirs
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +23,4 @@ class Tools:
     engine: Engine
     feeds: Feeds
     readers: asyncio.Semaphore
+    store: Store
