@@ -28,6 +28,8 @@ class Problem(Exception):
     status: ClassVar[int] = 500
     reason: ClassVar[str] = "internal"
     kind: str | None = None
+    run_id: str | None = None
+    """Of the run that ended with it."""
 
     def __init__(self, detail: str, errors: Sequence[Cause] = ()) -> None:
         super().__init__(detail)
@@ -44,6 +46,8 @@ class Problem(Exception):
         }
         if self.kind:
             body["kind"] = self.kind
+        if self.run_id:
+            body["run_id"] = self.run_id
         if self.errors:
             body["errors"] = [cause.as_json() for cause in self.errors]
         return body

@@ -50,6 +50,9 @@ class Attempts(Generic[T]):
             untouched = isinstance(error, Unavailable) and error.kind == "starting"
             passing = reply.status_code in ((503,) if isinstance(error, Refused) else _PASSING)
             again, asked = passing and (self.call.repeatable or untouched), _retry_after(reply)
+            # A run that has ended may have cost money or had effects. Its caller decides.
+            if isinstance(error, Refused) and "run_id" in error.raw and not self.call.anew:
+                again = False
         # The jitter keeps callers that were refused together from coming back together.
         pause = asked + self._backoff * random.uniform(0.5, 1)
         if not again or time.monotonic() + pause > self._deadline:

@@ -49,6 +49,8 @@ class Client(Base[httpx.Client]):
     rebuild_view = _one(operations.rebuild_view)
     retire_definition = _one(operations.retire_definition)
     run_definition = _one(operations.run_definition)
+    get_run = _one(operations.get_run)
+    list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
     answer = _one(operations.answer)
     standing = _one(operations.standing)

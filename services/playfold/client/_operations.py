@@ -156,16 +156,37 @@ def run_definition(
     after: int | Literal["now"] | None = None,
     previous: bool = False,
     run_id: str | None = None,
+    wait: float | None = None,
 ) -> Call[Run]:
-    """Runs a definition, and records the run in the history."""
+    """Runs a definition. A run that outlasts `wait`, by default 30 s, is returned as `started`."""
     path = _definitions(playbook, type, name, "run")
 
     def call() -> Call[Run]:
         id = new_id() if run_id is None else run_id
-        body = fields(input=input, after=after, previous=previous or None, run_id=id)
-        return Call("POST", path, reading(Run), body, anew=call)
+        body = fields(input=input, after=after, previous=previous or None, run_id=id, wait=wait)
+        return Call("POST", path, reading(Run), body, anew=call if type == "recall" else None)
 
     return call()
+
+
+def get_run(playbook: str, run_id: str, *, wait: float | None = None) -> Call[Run]:
+    """A run, however it ended. `wait` is the seconds, up to 30, to wait for its end."""
+    return Call(
+        "GET", target(route("playbooks", playbook, "runs", run_id), {"wait": wait}), reading(Run)
+    )
+
+
+def list_runs(
+    playbook: str,
+    *,
+    type: str | None = None,
+    name: str | None = None,
+    status: str | None = None,
+    page_size: int | None = None,
+) -> Pages[Run]:
+    """The runs of the last 30 days, newest first, without inputs, outputs or records."""
+    search = {"type": type, "name": name, "status": status, "limit": page_size}
+    return Pages(route("playbooks", playbook, "runs"), Run, search)
 
 
 def try_recall(

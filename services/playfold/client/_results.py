@@ -122,6 +122,16 @@ class Run(Result):
     output: Any = None
     record: dict[str, Any] | None = None
     """What ran. Its fields depend on the type of the definition."""
+    input: Any = None
+    rejection: dict[str, Any] | None = None
+    """Its `reason`, `kind` and `detail`."""
+    type: str | None = None
+    name: str | None = None
+    version: int | None = None
+    caller: str | None = None
+    called_by: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

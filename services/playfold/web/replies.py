@@ -28,6 +28,7 @@ class ProblemBody(BaseModel):
     detail: str
     reason: str
     kind: str | None = None
+    run_id: str | None = None
     errors: list[CauseBody] | None = None
 
 
