@@ -1,9 +1,7 @@
 """Each service, put together and run."""
 
-import gc
 import logging
 import socket
-import sys
 from contextlib import AsyncExitStack
 
 import uvloop
@@ -12,6 +10,7 @@ from playfold.children import listen
 from playfold.folder import Folder
 from playfold.history import Engine
 from playfold.history.checking import open_checker
+from playfold.interpreter import tune_interpreter
 from playfold.kafka import Cluster, Writer
 from playfold.logs import start_logging
 from playfold.problems import CannotStart
@@ -32,15 +31,6 @@ def run_service(service: str, host: str, port: int, settings: Settings) -> None:
     tune_interpreter()
     with listen(host, port, "--port") as listener:
         uvloop.run(_run(service, listener, tokens, settings))
-
-
-def tune_interpreter() -> None:
-    # A batch of records is tens of thousands of short-lived objects and no cycles, which the
-    # collector would otherwise walk many times over.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
-    # A Kafka client's thread waits this long for its turn while the event loop is busy.
-    sys.setswitchinterval(0.001)
 
 
 def _tokens(service: str, host: str, settings: Settings) -> Tokens | None:

@@ -13,6 +13,7 @@ from playfold.cli import (
     definitions,
     doctor,
     events,
+    ingest,
     local,
     playbooks,
     runs,
@@ -32,7 +33,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Running Playfold": [local.demo, local.dev, local.serve, doctor.doctor],
+    "Running Playfold": [local.demo, local.dev, local.serve, ingest.ingest, doctor.doctor],
     "Writing recall functions": [
         authoring.check,
         authoring.try_,
