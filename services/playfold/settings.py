@@ -37,15 +37,12 @@ class Settings(BaseSettings):
     max_rebuilds: int = Field(4, ge=1, le=1000)
     max_functions: int = Field(32, ge=1, le=1000)
     max_sandboxes: int = Field(64, ge=2, le=10_000)
-<<<<<<< ours
     erasure_seconds: int = Field(3600, ge=1, le=30 * 86_400)
     """How long Kafka may wait before it compacts a deleted memory's text away."""
-=======
     max_model_calls: int = Field(32, ge=1, le=10_000)
     """That one runner makes at once."""
     model_seconds: float = Field(120, gt=0, le=3600)
     """How long one call to a model may take, with its retries."""
->>>>>>> theirs
     connect_seconds: float = Field(15, gt=0)
     """How long a starting service tries to reach Kafka."""
     schema_registry_user_info: SecretStr | None = None

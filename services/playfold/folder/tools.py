@@ -6,12 +6,8 @@ from dataclasses import dataclass
 from playfold.folder.feed import Feeds
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership
-<<<<<<< ours
 from playfold.replica import BotReplica, CatalogReplica
-=======
-from playfold.replica import CatalogReplica
 from playfold.store import Store
->>>>>>> theirs
 
 
 @dataclass(frozen=True, slots=True)
