@@ -28,11 +28,9 @@ def ingest(
     from playfold.children import listen
     from playfold.ingest import Route, run_from_earliest, run_ingest
     from playfold.settings import load_settings
-    from playfold.wiring import tune_interpreter
 
     route, settings = Route(playbook, topic, type), load_settings()
     if from_earliest:
         return say(run_from_earliest(route, settings))
-    tune_interpreter()
     with listen(host, port, "--port") if port else nullcontext() as listener:
         run_ingest(route, settings, listener)

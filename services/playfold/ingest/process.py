@@ -9,12 +9,11 @@ import uvloop
 
 from playfold.ingest.route import Route
 from playfold.ingest.service import Ingest
+from playfold.interpreter import tune_interpreter
 from playfold.kafka import Cluster
 from playfold.logs import start_logging
 from playfold.settings import Settings
 from playfold.signals import alongside
-from playfold.web.app import create_app
-from playfold.web.serving import serve
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +21,7 @@ log = logging.getLogger(__name__)
 def run_ingest(route: Route, settings: Settings, listener: socket.socket | None) -> None:
     """Until SIGINT or SIGTERM. A commit that is under way then is finished."""
     start_logging("ingest", settings)
+    tune_interpreter()
     uvloop.run(_run(route, settings, listener))
 
 
@@ -43,6 +43,9 @@ async def _connected(route: Route, settings: Settings) -> Ingest:
 async def _run(route: Route, settings: Settings, listener: socket.socket | None) -> None:
     ingest = await _connected(route, settings)
     if listener:
+        from playfold.web.app import create_app  # Slow to import, and only probes need it.
+        from playfold.web.serving import serve
+
         log.info("The ingest is listening on %s:%d", *listener.getsockname()[:2])
         app = create_app("ingest", lambda: ingest.ready, [ingest.metrics.registry], ())
         return await serve(app, listener, ingest.run())

@@ -39,16 +39,16 @@ class Ingest:
 
     async def run(self) -> None:
         """Until cancelled. Raises `CannotStart` when only an operator can help."""
-        cluster, crossing = self._cluster, self._crossing
+        cluster, crossing, cursors = self._cluster, self._crossing, self._crossing.cursors
         async with alongside(self._replica.run()):
             playbook = await self._prepare()
             registry = playbook.created.schema_registry is not None
             copier = Copier(self._route.topic, self._route.type, registry=registry)
             with Membership(cluster.clients, crossing.name, cluster.names.cursors) as membership:
                 async with alongside(
-                    crossing.cursors.run(), membership.watch(self._choose), self._watch(playbook)
+                    cursors.run(), membership.watch(self._choose), self._watch(playbook)
                 ):
-                    await crossing.cursors.changed.until(lambda: crossing.cursors.ready)
+                    await cursors.changed.until(lambda: cursors.ready or cursors.halted_at)
                     self.ready = True
                     await self._take_turns(membership, copier)
 
@@ -92,6 +92,7 @@ class Ingest:
 
     def _choose(self, owned: frozenset[int]) -> None:
         self._chosen = bool(owned)
+        self.metrics.lag.set(0)
         self._changed.fire()
 
     async def _take_turns(self, membership: Membership, copier: Copier) -> NoReturn:
@@ -108,7 +109,6 @@ class Ingest:
                     await Term(crossing, copier, self.metrics).run()
             except Unavailable as problem:
                 log.warning("The copy starts again from its cursor: %s", problem)
-            self.metrics.lag.set(0)
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _until_replaced(self) -> NoReturn:
