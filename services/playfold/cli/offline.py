@@ -54,7 +54,9 @@ async def try_file(events: Path, *, source: str, input: Any, until: int | None, 
             await require_sound(checker, source)
         async with Engine.of(1) as engine:
             document = await engine.document(source)
-            start = first_checkpoint(document.initial, Origin("", 0), 0)
+            start = first_checkpoint(
+                document.initial, Origin("", 0), 0, keyed=bool(document.keying)
+            )
             given = None if input is None else json.dumps(input).encode()
             async with trial(engine, document, start, given, name=name) as attempt:
                 with progress() as bars:

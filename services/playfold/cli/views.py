@@ -10,6 +10,7 @@ from rich.live import Live
 from playfold.cli.output import console, counted, one_line, print_json, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 from playfold.client import Standing
+from playfold.views import stalls
 
 
 def standing(
@@ -53,10 +54,7 @@ def standings(items: list[Standing]) -> RenderableType:
 
 
 def describe_stall(stalled: Any) -> str:
-    event, line = stalled["event"], stalled["line"]
-    at = f" at the event {event['id']!r} (offset {event['offset']})" if event else ""
-    where = f", line {line}" if line else ""
-    return one_line(f"stalled{at}: {stalled['kind']}{where}: {stalled['error']}")
+    return one_line(stalls.describe_stall(stalled))
 
 
 def _state(standing: Standing) -> str:

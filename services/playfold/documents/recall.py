@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from playfold.documents.flaws import Flaw, Flawed
 from playfold.documents.front_matter import false_spaces, read_yaml
+from playfold.documents.keys import Keying, read_keying
 from playfold.documents.nodes import Node, inexact_integers, members
 from playfold.documents.schema import MAX_DEPTH, Schema
 from playfold.documents.schema_rules import schema_flaws
 from playfold.documents.sections import Section, split
-from playfold.documents.source_events import DataFilter, read_filters
+from playfold.documents.source_events import DataFilter, Expression, read_filters
 from playfold.events.filters import Filter
 
 MAX_DESCRIPTION_CHARACTERS = 1_000
@@ -17,8 +18,8 @@ MAX_VIEW_BYTES = 524_288
 
 SECTIONS = {
     "source": ("events",),
-    "view": ("initial", "schema"),
-    "input": ("schema",),
+    "view": ("initial", "schema", "key"),
+    "input": ("schema", "key"),
     "output": ("schema",),
 }
 KEYS = ("language", "description", *SECTIONS)
@@ -38,6 +39,15 @@ class RecallDocument:
     module: str
     """With line feeds, whatever the source has."""
     module_line: int
+    keying: Keying | None = None
+    """With one, the initial view and its schema are those of each key."""
+
+    def expressions(self) -> list[tuple[str, Expression]]:
+        """The filters' and then the keys', each after the one variable that it may use."""
+        found = [("$data", data) for data in self.data_filters if isinstance(data, Expression)]
+        if self.keying:
+            found += [("$event", self.keying.of_event), ("$input", self.keying.of_input)]
+        return found
 
 
 def parse_recall(source: str, *, stored: bool = False) -> RecallDocument:
@@ -75,6 +85,8 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         message = "`source.events` is required: the list of filters that choose the events to fold."
         flaws.append(root.keys.get("source", root).flaw(message))
 
+    keying = read_keying(found, flaws)
+
     schemas = {}
     for section in ("view", "input", "output"):
         if node := found.get(f"{section}.schema"):
@@ -101,6 +113,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         output_schema=schemas.get("output"),
         module=body.text,
         module_line=body.first_line,
+        keying=keying,
     )
 
 

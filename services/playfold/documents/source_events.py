@@ -71,7 +71,7 @@ def _attributes(entry: Node, flaws: list[Flaw]) -> dict[str, str]:
             flaws.append(entry.keys[key].flaw(f"A filter can't name `{key}`. It takes {takes}."))
         elif node.height or node.value is None or (name == "type" and node.value == ""):
             flaws.append(node.flaw(f"`{key}` needs one value. Use a filter for each alternative."))
-        elif _is_expression(node):
+        elif is_expression(node):
             flaws.append(node.flaw(f"`{key}` is compared exactly. Only `data` takes `${{ … }}`."))
         attributes[name] = _as_text(node)
     return attributes
@@ -87,23 +87,23 @@ def _as_text(node: Node) -> str:
 
 
 def _data(node: Node, flaws: list[Flaw]) -> DataFilter:
-    if _is_expression(node):
-        return _expression(node, flaws)
+    if is_expression(node):
+        return read_expression(node, flaws, "$data.total > 100")
     flaws += inexact_integers(node)
-    for scalar in filter(_is_expression, node.scalars()):
+    for scalar in filter(is_expression, node.scalars()):
         flaws.append(scalar.flaw("An expression must be the whole of `data`, not a part of it."))
     return node.json()
 
 
-def _is_expression(node: Node) -> bool:
+def is_expression(node: Node) -> bool:
     return isinstance(node.value, str) and node.value.lstrip().startswith("${")
 
 
-def _expression(node: Node, flaws: list[Flaw]) -> Expression:
+def read_expression(node: Node, flaws: list[Flaw], example: str) -> Expression:
     whole = node.value.strip()
     text = whole[2:-1].strip()
     if not whole.endswith("}") or not text:
-        flaws.append(node.flaw("Write an expression in quotes, as `'${ $data.total > 100 }'`."))
+        flaws.append(node.flaw(f"Write an expression in quotes, as `'${{ {example} }}'`."))
     opening = re.search(r"\$\{\s*", node.written)
     line, column = Section(node.written, node.line).place(opening.end() if opening else 0)
     return Expression(text, line, column + node.column - 1 if line == node.line else column)

@@ -20,6 +20,9 @@ FOLD_SECONDS = Histogram(
 COMMIT_SECONDS = Histogram(
     "playfold_commit_seconds", "Time to commit a transaction", buckets=SECONDS, registry=REGISTRY
 )
+KEY_WRITES = Counter(
+    "playfold_key_writes", "Keys committed, tombstones included", registry=REGISTRY
+)
 PARTITIONS = Gauge("playfold_folder_partitions", "Partitions that it owns", registry=REGISTRY)
 STALLS = Counter("playfold_stalls", "Views that stalled here", ["kind"], registry=REGISTRY)
 for _kind in ("raised", "work", "unfit", "size", "schema", "time", "memory", "crash", "history"):
@@ -32,7 +35,7 @@ _STATES = ("waiting", "rebuilding", "live", "stalled")
 class _Series:
     name: str
     help: str
-    value: Callable[[Standing], float]
+    value: Callable[[Standing], float | None]
     family: type[GaugeMetricFamily | CounterMetricFamily] = GaugeMetricFamily
 
 
@@ -44,8 +47,13 @@ _PER_VIEW = [
         "lag_seconds", "How long the oldest unread record has waited", lambda s: s.lag_ms / 1e3
     ),
     _Series("age_seconds", "Time since its folder committed a heartbeat", lambda s: s.age_ms / 1e3),
-    _Series("bytes", "The size of its JSON", lambda s: s.view_bytes),
-    _Series("bytes_limit", "The size past which it stalls", lambda _: MAX_VIEW_BYTES),
+    _Series("bytes", "The size of its JSON, or of all its keys' together", lambda s: s.view_bytes),
+    _Series(
+        "bytes_limit",
+        "The size past which it stalls. A keyed view has none as a whole",
+        lambda s: MAX_VIEW_BYTES if s.keys is None else None,
+    ),
+    _Series("keys", "The keys of a keyed view", lambda s: s.keys),
     _Series("folded", "Events folded in this build", lambda s: s.folded, CounterMetricFamily),
     _Series("duplicates", "Retries passed over", lambda s: s.duplicates, CounterMetricFamily),
 ]
@@ -62,7 +70,8 @@ class Standings(Collector):
         for series in _PER_VIEW:
             family = series.family(f"playfold_view_{series.name}", series.help, labels=labels)
             for id, standing in views:
-                family.add_metric([id, standing.name], series.value(standing))
+                if (value := series.value(standing)) is not None:
+                    family.add_metric([id, standing.name], value)
             yield family
 
         states = _gauge("view_state", "1 for the state that it is in", *labels, "state")

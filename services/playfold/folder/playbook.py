@@ -8,6 +8,7 @@ from playfold.folder.feed import Feed
 from playfold.folder.tools import Tools
 from playfold.folder.view import View
 from playfold.history import Schemas, Source
+from playfold.store import Mirror
 from playfold.views import queue
 from playfold.views.checkpoints import Checkpoints, Write, writes_between
 from playfold.views.records import Stall, build_key, schema_key
@@ -20,6 +21,7 @@ class PlaybookFolder:
         self,
         playbook: Playbook,
         committed: Checkpoints,
+        mirror: Mirror,
         tools: Tools,
         history: History | None,
         on_progress: Callable[[], None],
@@ -28,6 +30,7 @@ class PlaybookFolder:
         self.topic = tools.cluster.names.history(playbook.id)
         self.views: dict[str, View] = {}
         self._committed = committed
+        self._mirror = mirror
         self._tools = tools
         self._end = history.end if history else None
         self._on_progress = on_progress
@@ -57,7 +60,8 @@ class PlaybookFolder:
                     cluster=self._tools.cluster,
                     engine=self._tools.engine,
                     feed=self._feed,
-                    history_end=self._end,
+                    mirror=self._mirror,
+                    history_end=lambda: self._end,
                     on_progress=self._on_progress,
                 )
         self._obsolete = queue.obsolete(self.playbook, self._committed)
@@ -67,7 +71,10 @@ class PlaybookFolder:
         return [view.stop() for view in self.views.values()]
 
     def changed(self, *, everything: bool) -> list[View]:
-        """The views with news. A rebuild's progress is only news when `everything` is asked for."""
+        """The views with news. A rebuild's progress is only news when `everything` is asked for.
+
+        Or when it has changed so many keys that it is waiting for a commit.
+        """
         views = []
         for view in self.views.values():
             old, new = self._committed.builds.get(view.key), view.checkpoint
@@ -76,6 +83,7 @@ class PlaybookFolder:
             if (
                 everything
                 or not old
+                or view.keys.full
                 or old.head.state != new.head.state
                 or (new.head.state == "live" and old.head.position != new.head.position)
             ):
@@ -129,4 +137,5 @@ class PlaybookFolder:
         ]
 
     def halt(self, key: str, stall: Stall) -> None:
-        self.views[key].halt(stall, self._committed.builds.get(key))
+        if view := self.views.get(key):
+            view.halt(stall, self._committed.builds.get(key))

@@ -2,7 +2,7 @@
 
 1. Prove membership of the group, so that a folder that was frozen never fences its successor.
 2. Initialise the partition's transactional id, which fences the last owner and ends its work.
-3. Read the partition to its end.
+3. Read the partition to its end, from where the cache of its keys stops.
 4. Fold, and commit what has changed, each time in one transaction.
 
 Any failure ends the term. Nothing is repaired in place: the next term starts from what Kafka has.
@@ -11,19 +11,23 @@ Any failure ends the term. Nothing is repaired in place: the next term starts fr
 import asyncio
 import logging
 import time
+from collections.abc import Iterator
 from functools import partial
 from typing import NoReturn
 
 from playfold.catalog import Build, Playbook
 from playfold.clock import now_ms
 from playfold.folder.announcements import Announcer
-from playfold.folder.metrics import COMMIT_SECONDS, STALLS
+from playfold.folder.committed import Committed
+from playfold.folder.keys import FULL_WEIGHT, Sweeper
+from playfold.folder.metrics import STALLS
 from playfold.folder.playbook import PlaybookFolder
 from playfold.folder.tools import Tools
-from playfold.kafka import BEGINNING, Entry, KafkaDown, Reader, Transactions
+from playfold.folder.view import View
+from playfold.kafka import KafkaDown, Transactions
 from playfold.signals import alongside, stop
-from playfold.views.checkpoints import Checkpoints, Write
-from playfold.views.records import HEARTBEAT_KEY, RECORDS, Head, Heartbeat
+from playfold.views.checkpoints import Checkpoints, KeyWrites
+from playfold.views.records import HEARTBEAT_KEY, Head, Heartbeat
 from playfold.views.standing import Standing
 from playfold.views.trust import History, distrust
 
@@ -34,6 +38,8 @@ COMMIT_PACE_SECONDS = 0.04
 """The least time from the start of one commit to the start of the next."""
 WATCH_SECONDS = 3.0
 _SECOND_LOOK_SECONDS = 1.0
+# A view with so few changed keys never waits behind one with many.
+_LIGHT = 64 << 10
 
 
 class Term:
@@ -49,6 +55,7 @@ class Term:
         self._news = asyncio.Event()
         self._beat_at = 0.0
         self._views_id: str | None = None
+        self._committing = asyncio.Lock()
 
     async def run(self) -> NoReturn:
         cluster = self._cluster
@@ -69,14 +76,9 @@ class Term:
 
     async def _restore(self) -> None:
         self._views_id = _id_of((await self._cluster.describe([self._place[0]]))[self._place[0]])
-        end, position = await self._cluster.end(self._place), 0
-        with Reader(self._cluster.clients) as reader:
-            reader.follow(self._place, BEGINNING)
-            while position < end:
-                if batch := (await reader.read()).get(self._place):
-                    for message in batch.messages:
-                        self._committed.read(self._partition, message.key(), message.value())
-                    position = batch.end
+        self._log = Committed(self._tools, self._place, self._views_id or "", self._committed)
+        self._sweeper = Sweeper(self._log.mirror)
+        await self._log.restore()
 
     def _mine(self) -> list[Playbook]:
         playbooks = self._tools.replica.catalog.playbooks.values()
@@ -87,7 +89,12 @@ class Term:
             if playbook.id not in self._playbooks:
                 history = histories.get(self._cluster.names.history(playbook.id))
                 self._playbooks[playbook.id] = PlaybookFolder(
-                    playbook, self._committed, self._tools, history, self._news.set
+                    playbook,
+                    self._committed,
+                    self._log.mirror,
+                    self._tools,
+                    history,
+                    self._news.set,
                 )
             self._playbooks[playbook.id].reconcile()
 
@@ -107,56 +114,69 @@ class Term:
                 pass
             self._news.clear()
             began = time.monotonic()
-            await self._commit(transactions)
+            async with self._committing:
+                await self._commit(transactions)
             playbooks = [folder.playbook for folder in self._playbooks.values()]
-            await self._announcer.announce(playbooks, partial(self._write, transactions))
+            await self._announcer.announce(playbooks, partial(self._log.write, transactions))
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
 
     async def _commit(self, transactions: Transactions) -> None:
         beat = time.monotonic() >= self._beat_at
         news = [
-            (folder, view, folder.writes(view))
-            for folder in self._playbooks.values()
-            for view in folder.changed(everything=beat)
+            (folder, view, folder.writes(view), view.keys.seal())
+            for folder, view in self._due(everything=beat)
         ]
+        keys: list[KeyWrites] = self._sweeper.next()
         writes = [write for folder in self._playbooks.values() for write in folder.housekeeping()]
         # A consumer adopts a recreated topic without a word. Its id, asked for after the records
         # were read, shows which topic they came from.
-        topics = {folder.topic for folder, _, _ in news}
+        topics = {folder.topic for folder, *_ in news}
         asking = beat or topics
         histories = await self._cluster.describe(topics | {self._place[0]} if asking else ())
         if asking and _id_of(histories.get(self._place[0])) != self._views_id:
             raise KafkaDown(f"find {self._place[0]}", "it was deleted or recreated")
-        turned = []
-        for folder, view, records in news:
+        taken, turned = [], []
+        for folder, view, records, layers in news:
             head, old = records[-1][1], self._committed.builds.get(view.key)
             assert isinstance(head, Head)
             halted = head.stall and head.stall.kind == "history"
             if halted or not distrust(view.build, head.position, histories.get(folder.topic)):
                 writes += records
+                keys += [(view.key, views) for views in layers]
+                taken.append(view)
                 if old is None or old.head.state != head.state:
                     turned.append((folder, view.build, head))
         if beat:
             writes.append((HEARTBEAT_KEY, Heartbeat(now_ms())))
             self._beat_at = time.monotonic() + HEARTBEAT_SECONDS
-        if writes:
-            await self._write(transactions, writes, [])
+        if writes or keys:
+            await self._log.write(transactions, writes, [], keys)
+        for view in taken:
+            view.keys.committed()
+        if self._log.mirror.headless():
+            self._news.set()
         for folder, build, head in turned:
             _report(build, head)
             folder.reconcile()
 
-    async def _write(
-        self, transactions: Transactions, writes: list[Write], others: list[Entry]
-    ) -> None:
-        topic, partition = self._place
-        entries = [
-            Entry(topic, None if record is None else RECORDS.encode(record), (), key, partition)
-            for key, record in writes
+    def _due(self, *, everything: bool) -> Iterator[tuple[PlaybookFolder, View]]:
+        """The views with news, as far as one transaction has room for their keys.
+
+        Those that have waited longest come first, so none waits for ever.
+        """
+        changed = [
+            (folder, view)
+            for folder in self._playbooks.values()
+            for view in folder.changed(everything=everything)
         ]
-        with COMMIT_SECONDS.time():
-            await transactions.commit([*others, *entries])
-        for key, record in writes:
-            self._committed.apply(partition, key, record)
+        room = FULL_WEIGHT
+        for folder, view in sorted(changed, key=lambda pair: pair[1].keys.sealed_at):
+            weight = view.keys.weight
+            if room > 0 or weight < _LIGHT:
+                room -= weight
+                yield folder, view
+            else:
+                self._news.set()
 
     async def _watch_histories(self) -> NoReturn:
         """Stalls a view on two looks that agree, since one broker's metadata can be out of date."""
@@ -175,7 +195,9 @@ class Term:
                     doubts = folder.doubts(histories[folder.topic], positions[folder])
                     suspects |= doubts.keys()
                     for key in earlier & doubts.keys():
-                        folder.halt(key, doubts[key])
+                        # Keys that a commit has under way can't be taken back.
+                        async with self._committing:
+                            folder.halt(key, doubts[key])
 
     def offsets(self) -> dict[str, int]:
         """How far each history has been read by all of its views, for operators' lag tools."""

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from playfold.catalog import Build
 from playfold.clock import now_ms
 from playfold.folder.feed import Feed
+from playfold.folder.keys import Uncommitted
 from playfold.folder.metrics import FOLD_SECONDS
 from playfold.history import Engine, Folding, Page, first_checkpoint, scanning
 from playfold.history.folding import PAGE_EVENTS
 from playfold.kafka import Cluster
 from playfold.problems import Unavailable
+from playfold.store import Mirror
 from playfold.views.checkpoints import Checkpoint
 from playfold.views.records import Stall, build_key
 
@@ -30,17 +32,21 @@ class View:
         cluster: Cluster,
         engine: Engine,
         feed: Feed,
-        history_end: int | None,
+        mirror: Mirror,
+        history_end: Callable[[], int | None],
         on_progress: Callable[[], None],
     ) -> None:
         self.build = build
         self.key = build_key(build)
         self.checkpoint = checkpoint
         """Ahead of the committed one, and None until the build has begun."""
+        self.keys = Uncommitted(mirror, self.key)
+        """What goes with the checkpoint, if the view is keyed."""
+        self._mirror = mirror
         self._cluster = cluster
         self._engine = engine
         self._feed = feed
-        self._end = history_end
+        self._history_end = history_end
         self._on_progress = on_progress
         self._folding: Folding | None = None
         self._task = asyncio.create_task(self._persist(), name=self.key)
@@ -52,6 +58,7 @@ class View:
     def halt(self, stall: Stall, committed: Checkpoint | None) -> None:
         """Stalls at the committed checkpoint: what was folded since may be another history's."""
         self.stop()
+        self.keys = Uncommitted(self._mirror, self.key)
         self.checkpoint = committed or first_checkpoint(b"null", self.build.origin, 0)
         head = self.checkpoint.head
         live_at = now_ms() if head.state == "live" else head.live_at
@@ -59,7 +66,6 @@ class View:
         self._on_progress()
 
     def saw_end(self, end: int) -> None:
-        self._end = end
         head = self.checkpoint.head if self.checkpoint else None
         if head:
             since = head.behind_since or now_ms()
@@ -81,15 +87,25 @@ class View:
 
     async def _run(self) -> None:
         if self.checkpoint is None:
-            self._end = await self._cluster.end(self._feed.source.place)
+            end = await self._cluster.end(self._feed.source.place)
             document = await self._engine.document(self.build.version.source)
-            self._settle(first_checkpoint(document.initial, self.build.origin, self._end), None)
+            keyed = bool(document.keying)
+            self._settle(
+                first_checkpoint(document.initial, self.build.origin, end, keyed=keyed), None
+            )
+        near_end = self._near_end()
         while self._current.head.state != "stalled":
-            await (self._follow_feed() if self._may_join() else self._read_alone())
+            joining = self._may_join(near_end)
+            await (self._follow_feed() if joining else self._read_alone())
+            # It leaves the feed by falling behind, and stops reading alone by catching up.
+            near_end = not joining
 
-    def _may_join(self, *, caught_up: bool = False) -> bool:
+    def _near_end(self) -> bool:
+        end = self._history_end()
+        return end is None or end - self._current.head.position < PAGE_EVENTS
+
+    def _may_join(self, near_end: bool) -> bool:
         head = self._current.head
-        near_end = caught_up or self._end is None or self._end - head.position < PAGE_EVENTS
         return head.state == "live" and self._feed.admits(
             self.build.origin, head.position, near_end=near_end
         )
@@ -99,7 +115,6 @@ class View:
             while self._current.head.state == "live":
                 page = await self._feed.page(self, self._current.head.position)
                 if page is None:
-                    self._end = self._current.head.position + PAGE_EVENTS
                     return
                 await self._take(page)
 
@@ -108,8 +123,7 @@ class View:
         async with scanning(self._feed.source, self.build.origin, position, types) as scan:
             while self._current.head.state != "stalled":
                 await self._take(await scan.page())
-                if self._may_join(caught_up=scan.caught_up):
-                    self._end = None
+                if self._may_join(scan.caught_up or self._near_end()):
                     return
 
     async def _take(self, page: Page) -> None:
@@ -144,15 +158,18 @@ class View:
 
     async def _folder(self) -> Folding:
         build = self.build
-        self._folding = self._folding or Folding(
-            self._engine,
-            self.key,
-            await self._engine.document(build.version.source),
-            self._current,
-            name=build.name,
-            skip=build.skip,
-            unhurried=True,
-        )
+        if self._folding is None:
+            document = await self._engine.document(build.version.source)
+            self._folding = Folding(
+                self._engine,
+                self.key,
+                document,
+                self._current,
+                name=build.name,
+                skip=build.skip,
+                unhurried=True,
+                keys=self.keys if document.keying else None,
+            )
         return self._folding
 
     @property

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,9 +14,11 @@ from playfold.gateway.definitions import Position
 from playfold.gateway.tools import Tools
 from playfold.history import Folding, first_checkpoint, scanning
 from playfold.history.checking import require_sound
-from playfold.history.trial import Tried, trial
+from playfold.history.trial import Tried, no_keys, trial
 from playfold.problems import Cause, Conflict, InvalidInput, Unavailable, quoted
+from playfold.sandbox.key_views import Read
 from playfold.views.checkpoints import Checkpoint
+from playfold.views.records import KeyedHead, build_key
 from playfold.views.trust import distrust
 from playfold.web.bodies import Body
 
@@ -55,17 +59,26 @@ class Trials:
         history, earliest, end = await self._state.cluster.extent(topic)
         end = end if new.until is None else min(new.until, end)
         name, origin, skip = new.name or "", Origin(history.id, earliest), frozenset[int]()
-        start = first_checkpoint(document.initial, origin, end)
+        start = first_checkpoint(document.initial, origin, end, keyed=bool(document.keying))
+        stored: Read = no_keys
         if new.from_stall:
             wanted = new.from_stall if isinstance(new.from_stall, str) else new.name
             build, kept = self._stalled(playbook, wanted)
             if stall := distrust(build, kept.head.position, history):
                 raise Conflict("stalled", stall.error)
             head = replace(kept.head, state="rebuilding", stall=None)
+            if isinstance(head, KeyedHead) != bool(document.keying):
+                detail = f"Only one of this document and the stalled {build.name!r} has keys."
+                raise InvalidInput(detail, [Cause(detail, "/from_stall")])
+            if isinstance(head, KeyedHead):
+                head = replace(head, stalled_key=None)
+                stored = partial(self._kept_views, playbook, build)
             name, origin, skip = build.name, build.origin, build.skip
             start = Checkpoint(head, kept.view)
         input = None if new.input is None else json.dumps(new.input).encode()
-        async with trial(engine, document, start, input, name=name, skip=skip) as attempt:
+        async with trial(
+            engine, document, start, input, name=name, skip=skip, stored=stored
+        ) as attempt:
             await self._fold(playbook, attempt.folding, origin, end)
             return await attempt.result()
 
@@ -84,6 +97,11 @@ class Trials:
                 f"The trial reached position {folding.checkpoint.head.position} of {end} in "
                 f"{TRIAL_SECONDS} s, which is the limit. Give `until` to fold less.",
             ) from None
+
+    def _kept_views(self, playbook: Playbook, build: Build, keys: Sequence[str]) -> list[bytes]:
+        if self._state.checkpoints.of(build) is None:
+            raise Conflict("stale", f"The stalled view of {build.name!r} has been replaced.")
+        return self._state.mirror(playbook).views(build_key(build), keys)
 
     def _stalled(self, playbook: Playbook, name: str | None) -> tuple[Build, Checkpoint]:
         stalled = {

@@ -1,13 +1,14 @@
 """What runs users' code for one service."""
 
 import asyncio
+import json
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Self
 
 from playfold.documents import RecallDocument, parse_recall
 from playfold.metrics import SANDBOXES
-from playfold.problems import Cause, Conflict, ContentTooLarge, InvalidInput
+from playfold.problems import Cause, Conflict, ContentTooLarge, InvalidInput, quoted
 from playfold.sandbox import Compiler, Fault, Sandboxes
 
 MAX_INPUT_BYTES = 256 << 10
@@ -54,13 +55,35 @@ class Engine:
         program = await self.compiler.compile(document)
         result = await self.sandboxes.answer(key, program, view, input, now_ms)
         if isinstance(result, Fault):
-            line = f" at line {result.line}" if result.line else ""
-            raise Conflict(
-                "unworkable",
-                f"The answer failed{line}: {result.error}",
-                [Cause(result.error, line=result.line)] if result.line else (),
-            )
+            raise _unworkable(result)
         return result.output, result.timeless
+
+    async def input_key(
+        self, key: str, document: RecallDocument, input: bytes, now_ms: int
+    ) -> tuple[str, bool]:
+        """The key that an input names in a keyed view, and whether it always will."""
+        await check_input(document, input)
+        program = await self.compiler.compile(document)
+        result = await self.sandboxes.input_key(key, program, input, now_ms)
+        if isinstance(result, Fault):
+            if result.kind not in ("unfit", "size"):
+                raise _unworkable(result)
+            wrong = result.error
+        elif (named := json.loads(result.output)) is not None:
+            return named, result.timeless
+        else:
+            assert document.keying
+            wrong = f"input.key, which is {quoted(document.keying.of_input.text)}, gave none"
+        raise InvalidInput(f"The input names no key: {wrong}.", [Cause(wrong, "")])
+
+
+def _unworkable(fault: Fault) -> Conflict:
+    line = f" at line {fault.line}" if fault.line else ""
+    return Conflict(
+        "unworkable",
+        f"The answer failed{line}: {fault.error}",
+        [Cause(fault.error, line=fault.line)] if fault.line else (),
+    )
 
 
 async def check_input(document: RecallDocument, input: bytes) -> None:

@@ -11,25 +11,34 @@ from playfold.catalog import RECALL, Origin
 from playfold.documents import RecallDocument
 from playfold.events import Event, Selector
 from playfold.history.engine import Engine
+from playfold.history.keys import Keys
 from playfold.history.pages import Page
-from playfold.sandbox import Program
+from playfold.sandbox import Folded, KeyViews, Program
+from playfold.sandbox.results import V
 from playfold.views.checkpoints import Checkpoint
-from playfold.views.records import EventLabel, Head, Stall
+from playfold.views.records import EventLabel, Head, KeyedHead, Stall
 
 PAGE_EVENTS = 5000
 PAGE_BYTES = 4 << 20
+# A sandbox holds all of a keyed page's events as values at once.
+KEYED_PAGE_BYTES = 1 << 20
 _LABEL_CHARACTERS = 1000
 
 
-def first_checkpoint(view: bytes, origin: Origin, target: int) -> Checkpoint:
+def first_checkpoint(
+    view: bytes, origin: Origin, target: int, *, keyed: bool = False
+) -> Checkpoint:
+    """A keyed view starts with no keys, whatever its initial `view`."""
     start = origin.start
+    if keyed:
+        return Checkpoint(KeyedHead("rebuilding", origin.history_id, start, target, start, 0), b"")
     return Checkpoint(Head("rebuilding", origin.history_id, start, target, start, len(view)), view)
 
 
 class Folding:
-    """One view being folded. `checkpoint` is whole and true at every await.
+    """One view being folded. `checkpoint` is whole and true at every await, and so are `keys`.
 
-    An `unhurried` one gives way to other processes until it is live.
+    Only a keyed view has those. An `unhurried` one gives way to other processes until it is live.
     """
 
     def __init__(
@@ -42,12 +51,15 @@ class Folding:
         name: str = "",
         skip: Collection[int] = (),
         unhurried: bool = False,
+        keys: Keys | None = None,
     ) -> None:
         self.checkpoint = checkpoint
         self.selector = Selector(document.filters, f"{RECALL}/{name}")
         self._engine = engine
         self.key = key
         self.document = document
+        self.keys = keys
+        self._page_events = PAGE_EVENTS
         self._skip = skip
         self._unhurried = unhurried
         self._program: Program | None = None
@@ -69,35 +81,54 @@ class Folding:
         if not events:
             self.checkpoint = Checkpoint(passed.count(self.checkpoint.head, page.end), self._view)
             return
-        self._program = self._program or await self._engine.compiler.compile(self.document)
         texts = [event.json for event in events]
         ends = list(accumulate(map(len, texts), initial=0))
         done = 0
         while done < len(events) and not self.checkpoint.head.stall:
             if done:
                 on_step()
-            stop = bisect_right(ends, ends[done] + PAGE_BYTES) - 1
-            stop = min(max(stop, done + 1), done + PAGE_EVENTS)
-            result = await self._engine.sandboxes.fold(
-                self.key,
-                self._program,
-                self._view,
-                texts[done:stop],
-                masks[done:stop],
-                background=self._unhurried and self.checkpoint.head.state != "live",
-            )
+            stop = bisect_right(ends, ends[done] + (KEYED_PAGE_BYTES if self.keys else PAGE_BYTES))
+            stop = min(max(stop - 1, done + 1), done + self._page_events)
+            result = await self._fold(texts[done:stop], masks[done:stop])
             last = None if result.last is None else events[done + result.last]
             done += result.consumed
             position = events[done].offset if done < len(events) else page.end
             head = passed.count(self.checkpoint.head, position)
             if last:
                 head = replace(head, folded=head.folded + result.folded, last_event=_label(last))
-            if result.view != self._view:
-                head = replace(head, state_position=position, view_bytes=len(result.view))
             if fault := result.stall:
                 stall = Stall(fault.kind, fault.error, _label(events[done]), fault.line)
                 head = replace(head, state="stalled", stall=stall)
-            self.checkpoint = Checkpoint(head, result.view)
+            self.checkpoint = self._after(result, head)
+
+    async def _fold(self, events: list[bytes], masks: bytes) -> Folded[bytes] | Folded[KeyViews]:
+        if self.keys is None:
+            return await self._in_sandbox(self._view, events, masks)
+        await self.keys.room()
+        result = await self._in_sandbox(self.keys.lend(), events, masks)
+        # The sandbox finds the key of every event it is sent, though it may have room for few.
+        if result.consumed < len(events):
+            self._page_events = result.consumed + 1
+        elif len(events) == self._page_events:
+            self._page_events = min(PAGE_EVENTS, len(events) * 5 // 4 + 1)
+        return result
+
+    async def _in_sandbox(self, view: V, events: list[bytes], masks: bytes) -> Folded[V]:
+        self._program = self._program or await self._engine.compiler.compile(self.document)
+        background = self._unhurried and self.checkpoint.head.state != "live"
+        return await self._engine.sandboxes.fold(
+            self.key, self._program, view, events, masks, background=background
+        )
+
+    def _after(self, result: Folded[bytes] | Folded[KeyViews], head: Head) -> Checkpoint:
+        if isinstance(result.view, KeyViews):
+            assert self.keys
+            assert isinstance(head, KeyedHead)
+            head = replace(head, stalled_key=result.stall and result.stall.key)
+            return Checkpoint(self.keys.absorb(result.view.changes, head), b"")
+        if result.view != self._view:
+            head = replace(head, state_position=head.position, view_bytes=len(result.view))
+        return Checkpoint(head, result.view)
 
     @property
     def _view(self) -> bytes:

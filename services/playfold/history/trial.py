@@ -1,7 +1,7 @@
 """Folding a document without saving it."""
 
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +12,16 @@ from playfold.clock import now_ms
 from playfold.documents import RecallDocument
 from playfold.history.engine import Engine, check_input
 from playfold.history.folding import Folding
+from playfold.history.keys import Keys
+from playfold.problems import Conflict
+from playfold.sandbox.key_views import Read
 from playfold.views.checkpoints import Checkpoint
+from playfold.views.records import KeyedHead
 from playfold.views.standing import Stalled
+
+MAX_KEYS_MIB = 192
+SAMPLE_KEYS = 20
+SAMPLE_BYTES = 64 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +36,34 @@ class Tried:
     unreadable: int
 
 
+@dataclass(frozen=True, slots=True)
+class TriedByKey(Tried):
+    key: str | None
+    """Whose `view` it is: the key that stalled, or else the input's, if there is one."""
+    keys: int
+    sample: dict[str, Any]
+    """The views of the first few keys that the trial changed."""
+
+
+class _KeysInMemory(Keys):
+    async def room(self) -> None:
+        if self.layers[-1].weight > MAX_KEYS_MIB << 20:
+            raise Conflict(
+                "limit",
+                f"The trial has changed {len(self.layers[-1].views):,} keys, which fill its "
+                f"{MAX_KEYS_MIB} MiB. Give `until` to fold less.",
+            )
+
+    def sample(self) -> dict[str, Raw]:
+        sample, room = {}, SAMPLE_BYTES
+        for key, view in self.layers[-1].views.items():
+            if view:
+                sample[key] = Raw(view)
+                if len(sample) == SAMPLE_KEYS or (room := room - len(view)) <= 0:
+                    break
+        return sample
+
+
 class Trial:
     def __init__(self, folding: Folding, engine: Engine, input: bytes | None) -> None:
         self.folding = folding
@@ -35,22 +71,40 @@ class Trial:
         self._input = input
 
     async def result(self) -> Tried:
-        document, checkpoint = self.folding.document, self.folding.checkpoint
-        head, output, schema = checkpoint.head, None, document.input_schema
-        answerable = self._input is not None or not (schema and schema.mismatches(b"{}"))
-        if answerable and not head.stall:
+        folding, input = self.folding, self._input
+        document, head, keys = folding.document, folding.checkpoint.head, folding.keys
+        if not isinstance(keys, _KeysInMemory):
+            schema = document.input_schema
+            if input is None and not (schema and schema.mismatches(b"{}")):
+                input = b"{}"
+            return Tried(**await self._outcome(folding.checkpoint.view, input))
+        assert isinstance(head, KeyedHead)
+        key = head.stalled_key
+        if key is None and input is not None:
+            key, _ = await self._engine.input_key(folding.key, document, input, now_ms())
+        view = b"null" if key is None else keys.read([key])[0] or document.initial
+        outcome = await self._outcome(view, input)
+        return TriedByKey(**outcome, key=key, keys=head.keys, sample=keys.sample())
+
+    async def _outcome(self, view: bytes, input: bytes | None) -> dict[str, Any]:
+        folding, head, output = self.folding, self.folding.checkpoint.head, None
+        if input is not None and not head.stall:
             output, _ = await self._engine.answer(
-                self.folding.key, document, checkpoint.view, self._input or b"{}", now_ms()
+                folding.key, folding.document, view, input, now_ms()
             )
-        return Tried(
-            output=None if output is None else Raw(output),
-            view=Raw(checkpoint.view),
-            folded=head.folded,
-            stalled=Stalled.of(head),
-            position=head.position,
-            duplicates=head.duplicates,
-            unreadable=head.unreadable,
-        )
+        return {
+            "output": None if output is None else Raw(output),
+            "view": Raw(view),
+            "folded": head.folded,
+            "stalled": Stalled.of(head),
+            "position": head.position,
+            "duplicates": head.duplicates,
+            "unreadable": head.unreadable,
+        }
+
+
+def no_keys(keys: Sequence[str]) -> list[bytes]:
+    return [b""] * len(keys)
 
 
 @asynccontextmanager
@@ -62,11 +116,16 @@ async def trial(
     *,
     name: str,
     skip: frozenset[int] = frozenset(),
+    stored: Read = no_keys,
 ) -> AsyncIterator[Trial]:
-    if input is not None:
-        await check_input(document, input)
-    key = f"trial/{uuid.uuid4()}"
+    """`stored` gives the keys that a keyed view has at the `start`."""
+    key, keys = f"trial/{uuid.uuid4()}", _KeysInMemory(stored) if document.keying else None
     try:
-        yield Trial(Folding(engine, key, document, start, name=name, skip=skip), engine, input)
+        if input is not None and keys:
+            await engine.input_key(key, document, input, now_ms())
+        elif input is not None:
+            await check_input(document, input)
+        folding = Folding(engine, key, document, start, name=name, skip=skip, keys=keys)
+        yield Trial(folding, engine, input)
     finally:
         engine.sandboxes.release(key)

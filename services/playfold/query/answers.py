@@ -2,22 +2,29 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
+
+from xxhash import xxh3_128_intdigest
 
 from playfold.catalog import Build, Definition, Playbook
 from playfold.clock import now_ms
 from playfold.documents import RecallDocument
 from playfold.history import Engine
-from playfold.problems import Cause, Conflict, Unavailable
+from playfold.problems import Cause, Conflict, Problem, Unavailable
 from playfold.query.state import ServedState
 from playfold.views.checkpoints import Checkpoint
-from playfold.views.records import Stall, build_key
+from playfold.views.records import build_key
+from playfold.views.stalls import describe_stall
+from playfold.views.standing import Stalled
 
 WAIT_SECONDS = 3.0
 CACHE_BYTES = 64 << 20
 
 _ENTRY_OVERHEAD = 300
+
+_Question = tuple[str, int | None, bytes]
+"""A build, what tells its view from others or else None to ask for the key, and an input."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +49,7 @@ class Answers:
     def __init__(self, state: ServedState, engine: Engine) -> None:
         self._state = state
         self._engine = engine
-        self._cache: OrderedDict[tuple[str, int, bytes], bytes] = OrderedDict()
+        self._cache: OrderedDict[_Question, bytes] = OrderedDict()
         self._cached_bytes = 0
 
     async def answer(
@@ -62,16 +69,29 @@ class Answers:
             )
         document = await self._engine.document(build.version.source)
         input = input_for(document)
-        key = (build.id, checkpoint.head.state_position, input)
-        if (output := self._cache.get(key)) is not None:
-            self._cache.move_to_end(key)
-        else:
+        view, mark = checkpoint.view, checkpoint.head.state_position
+        if document.keying:
+            key = await self._key(build, document, input, started)
+            # The keys have moved on meanwhile. No await may part a key from its head.
+            if (latest := self._state.checkpoints.of(build)) is None:
+                return await self.answer(id, name, input_for, wish)
+            (view,) = self._state.mirror(playbook).views(build_key(build), [key])
+            checkpoint, view, mark = latest, view or document.initial, xxh3_128_intdigest(view)
+        if (output := self._recall((build.id, mark, input))) is None:
             output, timeless = await self._engine.answer(
-                build_key(build), document, checkpoint.view, input, started
+                build_key(build), document, view, input, started
             )
             if timeless:
-                self._remember(key, output)
+                self._remember((build.id, mark, input), output)
         return Answered(output, build.version.number, checkpoint.head.position, age_ms)
+
+    async def _key(self, build: Build, document: RecallDocument, input: bytes, now: int) -> str:
+        if (known := self._recall((build.id, None, input))) is not None:
+            return known.decode()
+        key, timeless = await self._engine.input_key(build_key(build), document, input, now)
+        if timeless:
+            self._remember((build.id, None, input), key.encode())
+        return key
 
     async def _current_enough(
         self, playbook: Playbook, definition: Definition, wish: Wish
@@ -115,18 +135,7 @@ class Answers:
         previous = checkpoints.last_live(definition) if wish.previous else None
         if previous and previous[0].version.number >= wish.min_version:
             return previous
-        if checkpoint and checkpoint.head.stall:
-            raise _stalled(build, checkpoint.head.stall)
-        if checkpoint:
-            progress = (
-                f"has read to position {checkpoint.head.position} of {checkpoint.head.target}"
-            )
-        else:
-            place = self._state.standing(playbook, build).queue_position
-            progress = f"is number {place} in line to be built"
-        raise Unavailable(
-            "rebuilding", f"Version {build.version.number} of {build.name!r} {progress}."
-        )
+        raise refusal_of(self._state, playbook, build)
 
     def _age_ms(
         self, playbook: Playbook, definition: Definition, build: Build, checkpoint: Checkpoint
@@ -140,7 +149,12 @@ class Answers:
             return max(age_ms, now_ms() - successor.time)
         return age_ms
 
-    def _remember(self, key: tuple[str, int, bytes], output: bytes) -> None:
+    def _recall(self, key: _Question) -> bytes | None:
+        if (output := self._cache.get(key)) is not None:
+            self._cache.move_to_end(key)
+        return output
+
+    def _remember(self, key: _Question, output: bytes) -> None:
         if key not in self._cache:
             self._cache[key] = output
             self._cached_bytes += len(key[2]) + len(output) + _ENTRY_OVERHEAD
@@ -149,12 +163,19 @@ class Answers:
             self._cached_bytes -= len(key[2]) + len(output) + _ENTRY_OVERHEAD
 
 
-def _stalled(build: Build, stall: Stall) -> Conflict:
-    where = f" at the event {stall.event.id!r} (offset {stall.event.offset})" if stall.event else ""
-    line = f", line {stall.line}" if stall.line else ""
-    return Conflict(
-        "stalled",
-        f"Version {build.version.number} of {build.name!r} stalled{where}: "
-        f"{stall.kind}{line}: {stall.error}",
-        [Cause(stall.error, line=stall.line)] if stall.line else (),
+def refusal_of(state: ServedState, playbook: Playbook, build: Build) -> Problem:
+    """Why a build that is not live can't answer."""
+    what, checkpoint = (
+        f"Version {build.version.number} of {build.name!r}",
+        state.checkpoints.of(build),
+    )
+    if checkpoint is None:
+        place = state.standing(playbook, build).queue_position
+        return Unavailable("rebuilding", f"{what} is number {place} in line to be built.")
+    head = checkpoint.head
+    if stalled := Stalled.of(head):
+        causes = [Cause(stalled.error, line=stalled.line)] if stalled.line else []
+        return Conflict("stalled", f"{what} {describe_stall(asdict(stalled))}", causes)
+    return Unavailable(
+        "rebuilding", f"{what} has read to position {head.position} of {head.target}."
     )

@@ -1,10 +1,12 @@
 """Answers and standing over HTTP."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from xxhash import xxh3_64_hexdigest
 
+from playfold.documents.keys import MAX_KEY_BYTES
+from playfold.query import keys
 from playfold.query.answers import Answers
 from playfold.query.parameters import Parameters
 from playfold.query.state import ServedState
@@ -29,13 +31,24 @@ def _parameter(name: str, where: str, schema: dict[str, Any], description: str) 
 _ANSWER_PARAMETERS = [
     _parameter("playbook", "path", {"type": "string"}, "The playbook's id"),
     _parameter("name", "path", {"type": "string"}, "The recall function's name"),
-    _parameter("_input", "query", {"type": "string"}, "The whole input, as JSON"),
+    _parameter(
+        "_input",
+        "query",
+        {"type": "string"},
+        "The whole input, as JSON. Or give each field as a parameter",
+    ),
     _parameter(
         "_after", "query", {"type": "string"}, "A position, or `now`, to wait up to 3 s for"
     ),
     _parameter("_previous", "query", {"type": "boolean"}, "Accept the last view that was live"),
     _parameter("_min_version", "query", {"type": "integer"}, "Refuse an older version"),
     _parameter("_max_age", "query", {"type": "number"}, "Refuse a view older than these seconds"),
+]
+
+_Prefix = Annotated[str, Query(max_length=MAX_KEY_BYTES, description="How the keys must begin")]
+_KeyCursor = Annotated[
+    str | None,
+    Query(max_length=keys.MAX_CURSOR_CHARACTERS, description="The last page's `next_cursor`"),
 ]
 
 
@@ -53,7 +66,11 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         responses={304: {"description": "The output is still the one that `If-None-Match` names"}},
     )
     async def get_answer(request: Request) -> Response:
-        """The bare output, recording nothing. Other parameters are the fields of the input."""
+        """Asks a recall function, and gives its bare output. Unlike a run, it records nothing.
+
+        The view is as of its last checkpoint. To see an event that was just published, ask to
+        wait for the position that publishing returned.
+        """
         path, parameters = request.path_params, Parameters(request.scope["query_string"])
         answered = await answers.answer(
             path["playbook"], path["name"], parameters.input_for, parameters.wish()
@@ -72,6 +89,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
 
     @router.get("", response_model=Listing[Standing])
     async def list_standings(playbook: str, limit: Limit = 100, cursor: Cursor = None) -> Response:
+        """The standing of each of a playbook's views, by name."""
         found = await state.playbook(playbook)
         await state.refresh_end(found)
         page = page_by_name(found.builds(), lambda build: build.name, limit, cursor)
@@ -79,8 +97,27 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
 
     @router.get("/{name}", response_model=Standing)
     async def get_standing(playbook: str, name: str) -> Response:
+        """Whether a view can answer, and how far it has read.
+
+        Only a `live` one answers. After a save it is `waiting` or `rebuilding`: ask again shortly.
+        If it is `stalled`, that member gives the event, the error and the line to correct.
+        """
         await state.refresh_end((await state.recall(playbook, name))[0])
         found, definition = await state.recall(playbook, name)  # It may have been retired since.
         return json_reply(state.standing(found, definition.builds[-1]))
+
+    @router.get("/{name}/keys", response_model=Listing[keys.Key])
+    async def list_keys(
+        playbook: str,
+        name: str,
+        prefix: _Prefix = "",
+        limit: Limit = 100,
+        cursor: _KeyCursor = None,
+    ) -> Response:
+        """The keys that a keyed view holds, in order, each with the size of its view.
+
+        A page may be short and still not be the last: go on until `next_cursor` is null.
+        """
+        return json_reply(await keys.list_keys(state, playbook, name, prefix, limit, cursor))
 
     return router

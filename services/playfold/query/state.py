@@ -2,20 +2,25 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from playfold.catalog import RECALL, Build, Catalog, Definition, Playbook
 from playfold.clock import now_ms
-from playfold.kafka import Cluster, Message, Place
+from playfold.kafka import Cluster, Place
+from playfold.metrics import KEY_CACHE_BYTES
 from playfold.problems import NotFound, Unavailable
-from playfold.replica import CatalogReplica, Follower
+from playfold.query.following import ViewsFollower
+from playfold.replica import CatalogReplica
 from playfold.signals import alongside
+from playfold.store import Mirror, Store
+from playfold.views import queue
 from playfold.views.checkpoints import Checkpoints
 from playfold.views.standing import Standing, standing_of
 
 T = TypeVar("T")
 
 _END_SECONDS = 0.5
+_SWEEP_SECONDS = 60
 
 
 class ServedState:
@@ -23,7 +28,8 @@ class ServedState:
         self.cluster = cluster
         self.checkpoints = Checkpoints()
         self.replica = CatalogReplica(cluster)
-        self.views = Follower(cluster, cluster.names.views, self._apply)
+        self._store = Store.of(cluster.settings, "query")
+        self.views = ViewsFollower(cluster, self._store, self.checkpoints)
         self._ends: dict[Place, int] = {}
 
     @property
@@ -31,8 +37,10 @@ class ServedState:
         return self.replica.ready and self.views.ready
 
     async def run(self) -> None:
-        async with alongside(self.replica.run(), self.views.run()):
-            await asyncio.Future()
+        KEY_CACHE_BYTES.set_function(self._store.size)
+        with self._store:
+            async with alongside(self.replica.run(), self.views.run()):
+                await self._sweep()
 
     def require_ready(self) -> Catalog:
         if not self.ready:
@@ -69,6 +77,10 @@ class ServedState:
     def history(self, playbook: Playbook) -> Place:
         return self.cluster.names.history(playbook.id), 0
 
+    def mirror(self, playbook: Playbook) -> Mirror:
+        """Has the keys of the playbook's views, as of their checkpoints."""
+        return self.views.mirrors[playbook.partition]
+
     def age_ms(self, playbook: Playbook) -> int:
         """The time since this replica last heard from the playbook's folder."""
         heard = max(self.checkpoints.heartbeats.get(playbook.partition, 0), playbook.created.time)
@@ -88,5 +100,14 @@ class ServedState:
             now=now_ms(),
         )
 
-    def _apply(self, message: Message) -> None:
-        self.checkpoints.read(message.partition() or 0, message.key(), message.value())
+    async def _sweep(self) -> NoReturn:
+        """A cache would keep for ever a build whose tombstones were compacted away unread."""
+        for follower in (self.replica, self.views):
+            await follower.changed.until(lambda: follower.ready)  # noqa: B023
+        while True:
+            for playbook in self.replica.catalog.playbooks.values():
+                mirror = self.views.mirrors.get(playbook.partition)
+                if mirror and mirror.on_disk:
+                    for build in queue.obsolete(playbook, self.checkpoints):
+                        mirror.forget(build)
+            await asyncio.sleep(_SWEEP_SECONDS)

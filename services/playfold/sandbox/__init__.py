@@ -2,6 +2,7 @@
 
 from playfold.sandbox.checker import Checker
 from playfold.sandbox.compilation import Compiler, Program
+from playfold.sandbox.key_views import KeyViews
 from playfold.sandbox.pool import Sandboxes
 from playfold.sandbox.process import SandboxUnavailable
 from playfold.sandbox.results import Answer, Fault, Folded
@@ -12,6 +13,7 @@ __all__ = [
     "Compiler",
     "Fault",
     "Folded",
+    "KeyViews",
     "Program",
     "SandboxUnavailable",
     "Sandboxes",

@@ -6,14 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from playfold.documents import (
-    Expression,
-    Flaw,
-    Flawed,
-    RecallDocument,
-    declare_types,
-    parse_recall,
-)
+from playfold.documents import Flaw, Flawed, RecallDocument, declare_types, parse_recall
 from playfold.documents.flaws import in_order
 from playfold.documents.sections import split
 from playfold.sandbox.process import DenoProcess, Exited, SandboxUnavailable
@@ -117,22 +110,27 @@ def _library() -> bytes:
 
 def _prepare(source: str) -> tuple[RecallDocument, bytes]:
     document = parse_recall(source)
+    # Any data may reach an expression, which has no room to narrow it. Hence `any`.
+    types = {
+        "$data": "any",
+        "$event": 'Omit<Event, "data"> & { data?: any }',
+        "$input": "Input" if document.input_schema else "any",
+    }
     request = {
         "types": declare_types(document),
         "module": document.module,
-        "expressions": [expression.text for expression in _expressions(document)],
+        "expressions": [
+            {"variable": variable, "type": types[variable], "text": expression.text}
+            for variable, expression in document.expressions()
+        ],
     }
     return document, msgspec.json.encode(request)
-
-
-def _expressions(document: RecallDocument) -> list[Expression]:
-    return [data for data in document.data_filters if isinstance(data, Expression)]
 
 
 def _placed(document: RecallDocument, reply: _Reply) -> Iterator[Flaw]:
     front_matter, module = split(document.source)
     for problem in reply.module:
         yield Flaw(*module.place(problem.offset), problem.message)
-    for expression, problems in zip(_expressions(document), reply.expressions, strict=True):
+    for (_, expression), problems in zip(document.expressions(), reply.expressions, strict=True):
         for problem in problems:
             yield Flaw(*expression.place(problem.offset, front_matter), problem.message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ TIME_LIMIT = 60.0
 HEAP_MIB = 512
 
 _SCRIPT = Path(__file__).with_name("compiler") / "main.ts"
+_PATH = re.compile(r"\$event(\??\.\w+)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +63,11 @@ class Compiler:
                 await self._process.close()
 
     async def _units(self, document: RecallDocument) -> list[Any]:
-        """The compiled module, and then each filter's expression."""
+        """The compiled module, and then each filter's expression, and then the keys'."""
         sources = [{"text": document.module, "line": document.module_line, "entry": "fold"}]
-        for data in document.data_filters:
-            if isinstance(data, Expression):
-                text = f"function test($data) {{ return ({data.text}\n); }}"
-                sources.append({"text": text, "line": data.line, "entry": "test"})
+        for variable, expression in document.expressions():
+            text = f"function test({variable}) {{ return ({expression.text}\n); }}"
+            sources.append({"text": text, "line": expression.line, "entry": "test"})
 
         if self._expiry is not None:
             self._expiry.cancel()
@@ -99,6 +100,13 @@ def _program(document: RecallDocument, units: list[Any]) -> Program:
         "filters": filters,
         "viewSchema": view and rule_table(view),
         "outputSchema": output and rule_table(output),
+        "keying": document.keying
+        and {
+            "ofEvent": tests[0],
+            "ofInput": tests[1],
+            "onlyReads": bool(_PATH.fullmatch(document.keying.of_event.text)),
+            "initial": document.initial.decode(),
+        },
     }
     answers = "refusal" in module or "answer" in module["functions"]
     return Program(_encode(definition), answers_with_view=not answers and output is None)

@@ -29,18 +29,36 @@ export function utf8(text: string): Uint8Array {
  * a request are valid only until `reply` returns.
  */
 export function serve(reply: (request: Uint8Array[]) => Part[]): void {
-  const header = new Bytes(LENGTH);
-  const headerFields = new Fields(header.buffer);
-  let buffer = new Bytes(0);
+  const requests = new Inbox();
   send([]);
-  while (fill(header)) {
-    const length = headerFields.getUint32(0, true);
-    if (length > buffer.length) buffer = new Bytes(length);
-    const frame = buffer.subarray(0, length);
-    if (!fill(frame)) return;
-    send(reply(split(frame)));
+  for (let request; (request = requests.next()) !== null;) send(reply(request));
+}
+
+/** Puts a question to the parent in the middle of a request. The parts last until the next one. */
+export function ask(question: Part[]): Uint8Array[] {
+  send(question);
+  const answer = answers.next();
+  if (answer === null) throw new Error("The parent has hung up");
+  return answer;
+}
+
+/** Reads frames into one buffer. */
+class Inbox {
+  readonly #header = new Bytes(LENGTH);
+  readonly #fields = new Fields(this.#header.buffer);
+  #buffer = new Bytes(0);
+
+  /** Null once the parent has hung up. */
+  next(): Uint8Array[] | null {
+    if (!fill(this.#header)) return null;
+    const length = this.#fields.getUint32(0, true);
+    if (length > this.#buffer.length) this.#buffer = new Bytes(length);
+    const frame = this.#buffer.subarray(0, length);
+    return fill(frame) ? split(frame) : null;
   }
 }
+
+const answers = new Inbox();
 
 function fill(buffer: Uint8Array): boolean {
   for (let at = 0; at < buffer.length;) {

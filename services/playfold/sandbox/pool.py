@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from playfold.sandbox.compilation import Program
 from playfold.sandbox.process import SandboxUnavailable
-from playfold.sandbox.results import Answer, Fault, Folded
+from playfold.sandbox.results import Answer, Fault, Folded, V
 from playfold.sandbox.sandbox import Sandbox
 
 LIMIT = 32
@@ -51,12 +51,12 @@ class Sandboxes:
         self,
         key: str,
         program: Program,
-        view: bytes,
+        view: V,
         events: Sequence[bytes],
         masks: bytes,
         *,
         background: bool = False,
-    ) -> Folded:
+    ) -> Folded[V]:
         """Folds events into a view, and may stop early to let others have their turn.
 
         Each event is JSON, and its mask has a bit for each filter whose attributes it passed.
@@ -77,6 +77,13 @@ class Sandboxes:
             return Answer(view, timeless=True)
         async with self._borrow(key) as sandbox:
             return await sandbox.answer(program, view, input, now_ms)
+
+    async def input_key(
+        self, key: str, program: Program, input: bytes, now_ms: int
+    ) -> Answer | Fault:
+        """What a keyed program's `input.key` gives: a string or null, as JSON."""
+        async with self._borrow(key) as sandbox:
+            return await sandbox.answer(program, None, input, now_ms)
 
     def release(self, key: str) -> None:
         """Closes the key's sandbox, once any call on it has returned."""

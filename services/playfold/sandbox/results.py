@@ -1,6 +1,12 @@
 """What a sandbox gives back."""
 
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from playfold.sandbox.key_views import KeyViews
+
+V = TypeVar("V", bytes, KeyViews)
+"""A view: its JSON, or if it is keyed, a way to each key's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,15 +18,17 @@ class Fault:
     error: str
     line: int | None = None
     """In the document. It is the function's own line when the fault is in what it returned."""
+    key: str | None = None
+    """In a keyed view, the key that was being folded."""
 
 
 @dataclass(frozen=True, slots=True)
-class Folded:
-    view: bytes
+class Folded(Generic[V]):
+    view: V
     consumed: int
     """How many of the events were dealt with. A stall is on the one after them."""
     folded: int
-    """How many of those passed a filter."""
+    """How many of those passed a filter, and had a key if they need one."""
     last: int | None
     """The index of the last one that did."""
     stall: Fault | None

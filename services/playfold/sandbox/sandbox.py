@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from playfold.sandbox.compilation import Program
 from playfold.sandbox.process import SandboxUnavailable
-from playfold.sandbox.results import Answer, Fault, Folded
+from playfold.sandbox.results import Answer, Fault, Folded, V
 from playfold.sandbox.worker import PAGE_SECONDS, Died, Trace, Worker
 
 TRIES = 3
@@ -29,8 +29,8 @@ class Sandbox:
         self._closed = False
 
     async def fold(
-        self, program: Program, view: bytes, events: Sequence[bytes], masks: bytes
-    ) -> Folded:
+        self, program: Program, view: V, events: Sequence[bytes], masks: bytes
+    ) -> Folded[V]:
         # This run can blame no event, so it doesn't count as a try and needn't last as long.
         with suppress(Died):
             worker = await self._usual_worker()
@@ -42,7 +42,7 @@ class Sandbox:
             self._kill()
 
     async def answer(
-        self, program: Program, view: bytes, input: bytes, now_ms: int
+        self, program: Program, view: bytes | None, input: bytes, now_ms: int
     ) -> Answer | Fault:
         """A caller is waiting, so a death gets one more try, and running out of time gets none."""
         try:
@@ -68,8 +68,8 @@ class Sandbox:
                 await self._worker.process.close()
 
     async def _find_fault(
-        self, program: Program, view: bytes, events: Sequence[bytes], masks: bytes
-    ) -> Folded:
+        self, program: Program, view: V, events: Sequence[bytes], masks: bytes
+    ) -> Folded[V]:
         try:
             worker = await self._fresh_worker(plain=self._plain, trace="events")
             # The last event of a page may start as the page's own time runs out.
@@ -95,7 +95,7 @@ class Sandbox:
             full_checks=before.full_checks + alone.full_checks,
         )
 
-    async def _try_alone(self, program: Program, view: bytes, event: bytes, mask: bytes) -> Folded:
+    async def _try_alone(self, program: Program, view: V, event: bytes, mask: bytes) -> Folded[V]:
         """The other tries take the plain scheme, so the fast one's memory stalls nothing."""
         for _ in range(TRIES - 1):
             try:

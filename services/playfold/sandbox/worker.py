@@ -9,8 +9,9 @@ from typing import Literal, Self, TypeAlias
 import msgspec
 
 from playfold.sandbox.compilation import Program
+from playfold.sandbox.key_views import KeyViews
 from playfold.sandbox.process import DenoProcess, Exited
-from playfold.sandbox.results import Answer, Fault, Folded
+from playfold.sandbox.results import Answer, Fault, Folded, V
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,9 @@ class _Verdict(msgspec.Struct):
 
 _decode_page = msgspec.json.Decoder(_Page).decode
 _decode_verdict = msgspec.json.Decoder(_Verdict).decode
+_decode_keys = msgspec.json.Decoder(list[str]).decode
 _FOLD = msgspec.json.encode({"do": "fold", "budget": PAGE_SECONDS * 1000})
+_FOLD_KEYS = msgspec.json.encode({"do": "foldKeys", "budget": PAGE_SECONDS * 1000})
 
 
 class Worker:
@@ -85,42 +88,60 @@ class Worker:
         return cls(process, plain=plain, trace=trace)
 
     async def fold(
-        self, program: Program, view: bytes, events: Sequence[bytes], masks: bytes, seconds: float
-    ) -> Folded:
+        self, program: Program, view: V, events: Sequence[bytes], masks: bytes, seconds: float
+    ) -> Folded[V]:
         lines = b"\0".join([*events, b""])
-        outcome, changed = await self._call(program, view, seconds, _FOLD, masks, lines)
+        if isinstance(view, KeyViews):
+            outcome, keys, views = await self._call(
+                program, view, seconds, _FOLD_KEYS, masks, lines
+            )
+            view = view.after(dict(zip(_decode_keys(keys), views.split(b"\0"), strict=False)))
+        else:
+            outcome, changed = await self._call(program, view, seconds, _FOLD, masks, lines)
+            self._view = view = changed or view
         page = _decode_page(outcome)
         if page.disputed:
             log.error(
                 "The full check disputed the incremental one, so the page was folded again "
                 "without it. The view is right, but this is a bug in Playfold: please report it."
             )
-        self._view = view = changed or view
         return Folded(
             view, page.consumed, page.folded, page.last, page.stall, page.steps, page.full_checks
         )
 
     async def answer(
-        self, program: Program, view: bytes, input: bytes, now_ms: int, seconds: float
+        self, program: Program, view: bytes | None, input: bytes, now_ms: int, seconds: float
     ) -> Answer | Fault:
-        command = msgspec.json.encode({"do": "answer", "now": now_ms})
+        """With no view, the output is the key that the input names."""
+        command = msgspec.json.encode({"do": "answer" if view else "key", "now": now_ms})
         outcome, output = await self._call(program, view, seconds, command, input)
-        self._view = view
+        self._view = view or self._view
         verdict = _decode_verdict(outcome)
         return verdict.fault or Answer(output, verdict.timeless)
 
     async def _call(
-        self, program: Program, view: bytes, seconds: float, command: bytes, *payloads: bytes
+        self,
+        program: Program,
+        view: bytes | KeyViews | None,
+        seconds: float,
+        command: bytes,
+        *payloads: bytes,
     ) -> list[bytes]:
-        event = line = None
+        event = line = key = None
         try:
             async with asyncio.timeout(seconds):
                 if program != self._program:
                     await self.process.request(self._define, program.definition)
                     self._program, self._view = program, None
-                unless_held = b"" if view == self._view else view
-                topic, *reply = await self.process.request(command, unless_held, *payloads)
+                if isinstance(view, bytes):
+                    payloads = (b"" if view == self._view else view, *payloads)
+                topic, *reply = await self.process.request(command, *payloads)
                 while topic != b"done":
+                    if topic == b"keys" and isinstance(view, KeyViews):
+                        keys = _decode_keys(reply[0])
+                        key = keys[0] if len(keys) == 1 else None
+                        topic, *reply = await self.process.request(self._views_of(keys, view))
+                        continue
                     if topic == b"event":
                         event = int(reply[0])
                     else:
@@ -128,11 +149,18 @@ class Worker:
                     topic, *reply = await self.process.receive()
                 return reply
         except TimeoutError:
-            fault = Fault("time", f"The code ran for more than {seconds:g} s", line)
+            fault = Fault("time", f"The code ran for more than {seconds:g} s", line, key)
         except Exited as error:
             if any(sign in error.stderr.lower() for sign in _OUT_OF_MEMORY):
-                fault = Fault("memory", f"The code outgrew its {HEAP_MIB} MiB of memory", line)
+                fault = Fault("memory", f"The code outgrew its {HEAP_MIB} MiB of memory", line, key)
             else:
                 log.warning("A sandbox crashed. %s", str(error)[:2_000])
-                fault = Fault("crash", f"The sandbox ended ({error.how})", line)
+                fault = Fault("crash", f"The sandbox ended ({error.how})", line, key)
         raise Died(fault, event)
+
+    def _views_of(self, keys: list[str], views: KeyViews) -> bytes:
+        try:
+            return b"\0".join(views.first(keys))
+        except BaseException:
+            self.process.kill()  # It would take the next request for the views.
+            raise

@@ -30,6 +30,8 @@ class Checkpoint:
 
 Write = tuple[str, Stored | None]
 """A key and its new record, or None for a tombstone."""
+KeyWrites = tuple[str, dict[str, bytes]]
+"""A keyed build, and the new views of some of its keys. An empty one is a tombstone."""
 
 
 def writes_between(build: str, old: Checkpoint | None, new: Checkpoint | None) -> list[Write]:

@@ -1,6 +1,7 @@
 /** Runs a recall function's answer. */
 
 import { Fault } from "./fault.ts";
+import { keyOf } from "./keys.ts";
 import { conform, OUTPUT, serialize } from "./plain.ts";
 import type { Program } from "./program.ts";
 import { clock } from "./realm/clock.ts";
@@ -26,5 +27,18 @@ export function answer(
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     return [{ fault: answer === null ? error : error.near(answer.line) }, ""];
+  }
+}
+
+/** The key that an input names, as JSON. */
+export function inputKey(program: Program, input: string, now: number): [Verdict, string] {
+  clock.time = now;
+  clock.wasRead = false;
+  try {
+    const key = keyOf(program.keying!.ofInput, "input.key", JSON.parse(input));
+    return [{ timeless: !clock.wasRead }, JSON.stringify(key)];
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    return [{ fault: error }, ""];
   }
 }

@@ -9,6 +9,8 @@ const MAX_POINTER_LENGTH = 400;
 
 export class Fault {
   readonly error: string;
+  /** In a keyed view, the key that was being folded. */
+  key: string | null = null;
 
   constructor(readonly kind: Kind, error: string, readonly line: number | null = null) {
     this.error = shorten(error, MAX_ERROR_LENGTH);
@@ -17,6 +19,10 @@ export class Fault {
   /** The same fault, on this line unless it has one of its own. */
   near(line: number): Fault {
     return new Fault(this.kind, this.error, this.line ?? line);
+  }
+
+  of(key: string): Fault {
+    return Object.assign(new Fault(this.kind, this.error, this.line), { key });
   }
 }
 

@@ -26,7 +26,7 @@ export class Outcome {
   disputed = false;
 }
 
-interface Event {
+export interface Event {
   time: string;
   data?: unknown;
 }
@@ -90,7 +90,7 @@ function foldEvents(
 }
 
 /** The event, if one of the filters in the mask takes its data. */
-function take({ filters }: Program, json: string, mask: number): Event | null {
+export function take({ filters }: Program, json: string, mask: number): Event | null {
   let event: Event | null = null;
   for (let at = 0; at < filters.length; at++) {
     if ((mask >> at & 1) === 0) continue;

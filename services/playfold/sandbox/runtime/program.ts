@@ -1,5 +1,6 @@
 /** A compiled recall function, ready to be called under the meter. */
 
+import { utf8 } from "../frames.ts";
 import { loseTrack, touch } from "./barrier.ts";
 import { spread } from "./dictionary.ts";
 import { forgetThrows, type Lines, MODULE, raised, thrown } from "./errors.ts";
@@ -8,6 +9,7 @@ import { caught, enter, leave, meter, nested, resetMeter, step } from "./meter.t
 import { deepFreeze } from "./realm/freezing.ts";
 import { assign } from "./realm/mutators.ts";
 import { Choices, type Keywords, link, type Rule } from "./schema/rule.ts";
+import { Shape } from "./schema/shape.ts";
 import { reportLine, type Trace } from "./trace.ts";
 
 /** What the compiler makes of a module: its code, or why it has none. */
@@ -21,6 +23,7 @@ export interface Definition {
   filters: (null | { equals: string } | { test: Unit })[];
   viewSchema: (Keywords | boolean)[] | null;
   outputSchema: (Keywords | boolean)[] | null;
+  keying: { ofEvent: Unit; ofInput: Unit; onlyReads: boolean; initial: string } | null;
 }
 
 /** What compiled code calls. */
@@ -81,16 +84,38 @@ export class Callable {
   }
 }
 
+/** What a keyed view adds to a program. */
+export class Keying {
+  readonly ofEvent: Callable;
+  readonly ofInput: Callable;
+  /** `ofEvent` can't change the event, so the fold may be given the same copy. */
+  readonly onlyReads: boolean;
+  readonly initial: string;
+  readonly initialBytes: number;
+  readonly isInitial: Choices;
+
+  constructor(keying: NonNullable<Definition["keying"]>, trace: Trace) {
+    this.ofEvent = new Callable(keying.ofEvent, "test", trace);
+    this.ofInput = new Callable(keying.ofInput, "test", trace);
+    this.onlyReads = keying.onlyReads;
+    this.initial = JSON.stringify(JSON.parse(keying.initial));
+    this.initialBytes = utf8(this.initial).length;
+    this.isInitial = new Choices([JSON.parse(this.initial)]);
+  }
+}
+
 export class Program {
   readonly fold: Callable;
   readonly answer: Callable | null;
   /** For each filter, what it asks of `data`. */
   readonly filters: (null | Choices | Callable)[];
   readonly viewRule: Rule | null;
+  readonly viewShape: Shape;
   readonly outputRule: Rule | null;
+  readonly keying: Keying | null;
 
   constructor(definition: Definition, readonly trace: Trace) {
-    const { module, filters, viewSchema, outputSchema } = definition;
+    const { module, filters, viewSchema, outputSchema, keying } = definition;
     const answers = "refusal" in module || Object.hasOwn(module.functions, "answer");
     this.fold = new Callable(module, "fold", trace);
     this.answer = answers ? new Callable(module, "answer", trace) : null;
@@ -100,6 +125,8 @@ export class Program {
       return new Callable(filter.test, "test", trace);
     });
     this.viewRule = viewSchema && link(viewSchema);
+    this.viewShape = Shape.of(this.viewRule);
     this.outputRule = outputSchema && link(outputSchema);
+    this.keying = keying && new Keying(keying, trace);
   }
 }

@@ -4,6 +4,7 @@ import { utf8 } from "../frames.ts";
 import { barrier, entryOf } from "./barrier.ts";
 import { Fault } from "./fault.ts";
 import { DOUBT, settle } from "./incremental.ts";
+import { type Scalar, scalarBytes } from "./json.ts";
 import { conform, serialize, VIEW } from "./plain.ts";
 import type { Rule } from "./schema/rule.ts";
 import { Shape } from "./schema/shape.ts";
@@ -70,8 +71,9 @@ export class TrackedView implements View {
   #value: unknown;
   #answersWrite = false;
 
-  constructor(readonly rule: Rule | null) {
-    this.#shape = Shape.of(rule);
+  /** Views of one rule may share its shape, which is worked out as it is needed. */
+  constructor(readonly rule: Rule | null, shape = Shape.of(rule)) {
+    this.#shape = shape;
   }
 
   load(text: string): void {
@@ -84,13 +86,16 @@ export class TrackedView implements View {
     return this.#value;
   }
 
-  accept(result: unknown): void {
-    this.#value = settle(result, this.#shape);
-    if (this.#value !== DOUBT) return;
+  /** Gives the length of its JSON: in bytes, or in the code units that are never more. */
+  accept(result: unknown): number {
+    const value = this.#value = settle(result, this.#shape);
+    if (value !== DOUBT) return entryOf(value)?.bytes ?? scalarBytes(value as Scalar);
     this.fullChecks++;
-    const copy = JSON.parse(serialize(result, VIEW));
+    const text = serialize(result, VIEW);
+    const copy = JSON.parse(text);
     conform(copy, this.rule, VIEW);
     this.#adopt(copy);
+    return text.length;
   }
 
   publish(): Uint8Array | null {

@@ -1,7 +1,7 @@
-/** Runs the compiler over one document's module and filter expressions. */
+/** Runs the compiler over one document's module and expressions. */
 
 import ts from "./typescript.js";
-import { contractProblems } from "./contract.ts";
+import { contractProblems, keyProblems } from "./contract.ts";
 import type { Library } from "./library.ts";
 import type { Problem } from "./problem.ts";
 import { expressionProblems, syntaxProblems, topLevelProblems } from "./rules.ts";
@@ -12,7 +12,14 @@ export interface Request {
   /** The declarations of `View`, `Input` and `Output`. */
   types: string;
   module: string;
-  expressions: string[];
+  expressions: Expression[];
+}
+
+/** A filter's is of `$data`. The others give keys. */
+interface Expression {
+  variable: string;
+  type: string;
+  text: string;
 }
 
 /** Its offsets count characters, as Python does, from the start of each text of the request. */
@@ -33,10 +40,8 @@ const OPTIONS: ts.CompilerOptions = {
   types: [],
 };
 
-// Any event may reach a filter, and one that makes it throw is simply not taken. Hence `any`.
-const BEFORE_EXPRESSION = "export function test($data: any): unknown { return (\n";
 const AFTER_EXPRESSION = "\n); }";
-/** Nor can a callback's parameters be inferred from `any`. */
+/** A callback's parameters can't be inferred from `any`. */
 const IMPLICIT_ANY = new Set([7006, 7019, 7031]);
 
 const MAX_PROBLEMS = 100;
@@ -54,8 +59,8 @@ export function check(library: Library, request: Request): Reply {
 function compile(library: Library, request: Request): Reply {
   const types = ts.createSourceFile("schemas.d.ts", request.types, ts.ScriptTarget.ES2023);
   const module = parseModule("module.ts", request.module);
-  const expressions = request.expressions.map((text, index) =>
-    parseModule(`filter-${index}.ts`, BEFORE_EXPRESSION + text + AFTER_EXPRESSION)
+  const expressions = request.expressions.map((expression, index) =>
+    parseModule(`expression-${index}.ts`, before(expression) + expression.text + AFTER_EXPRESSION)
   );
   const program = programOf([...library, types, module, ...expressions]);
 
@@ -67,11 +72,26 @@ function compile(library: Library, request: Request): Reply {
   return {
     module: inCharacters(inModule, request.module, 0),
     expressions: expressions.map((file, index) => {
-      const problems = problemsIn(program, file, IMPLICIT_ANY, () => expressionProblems(file));
+      const expression = request.expressions[index];
+      const isKey = expression.variable !== "$data";
+      const what = isKey ? "A key" : "A filter's `data`";
+      const problems = problemsIn(
+        program,
+        file,
+        IMPLICIT_ANY,
+        () => expressionProblems(file, what),
+      );
+      if (problems.length === 0 && isKey) {
+        problems.push(...keyProblems(program.getTypeChecker(), file));
+      }
       if (problems.length === 0) problems.push(...loadingProblems(file.text, "test"));
-      return inCharacters(problems, request.expressions[index], BEFORE_EXPRESSION.length);
+      return inCharacters(problems, expression.text, before(expression).length);
     }),
   };
+}
+
+function before({ variable, type }: Expression): string {
+  return `export function test(${variable}: ${type}): unknown { return (\n`;
 }
 
 function problemsIn(

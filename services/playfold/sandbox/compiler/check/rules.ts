@@ -82,10 +82,10 @@ function leavesNothing(statement: ts.Statement): boolean {
 }
 
 /** Text such as `1), (2` parses once it is wrapped in a function, yet is no expression. */
-export function expressionProblems(file: ts.SourceFile): Problem[] {
+export function expressionProblems(file: ts.SourceFile, what: string): Problem[] {
   const [wrapper, ...after] = file.statements as ts.NodeArray<ts.FunctionDeclaration>;
   const [returned, ...more] = wrapper.body!.statements as ts.NodeArray<ts.ReturnStatement>;
   const isOne = after.length + more.length === 0 &&
     ts.isParenthesizedExpression(returned.expression!);
-  return isOne ? [] : [{ offset: 0, message: "A filter's `data` must be a single expression." }];
+  return isOne ? [] : [{ offset: 0, message: `${what} must be a single expression.` }];
 }

@@ -1,0 +1,40 @@
+"""A keyed view as a sandbox reads and changes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+PAGE_VIEW_BYTES = 3 << 20
+"""A page is given no further views once it has this many bytes of them."""
+
+# Sizes are known only once read, and this many of the largest views are 32 MiB.
+_READ_AT_ONCE = 64
+
+Read: TypeAlias = Callable[[Sequence[str]], list[bytes]]
+"""The views of some keys, as JSON. That of a key at `view.initial` is empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class KeyViews:
+    read: Read
+    changes: Mapping[str, bytes] = field(default_factory=dict)
+    """What folds have made of some keys since."""
+
+    def first(self, keys: Sequence[str]) -> list[bytes]:
+        """The views of as many of the keys as a page has room for, and of at least one."""
+        views: list[bytes] = []
+        room = PAGE_VIEW_BYTES
+        for start in range(0, len(keys), _READ_AT_ONCE):
+            some = keys[start : start + _READ_AT_ONCE]
+            found = self.read(some)
+            if self.changes:
+                found = list(map(self.changes.get, some, found))
+            views += found
+            if (room := room - sum(map(len, found))) <= 0:
+                while room + len(views[-1]) <= 0:
+                    room += len(views.pop())
+                break
+        return views
+
+    def after(self, changes: Mapping[str, bytes]) -> "KeyViews":
+        return KeyViews(self.read, {**self.changes, **changes} if self.changes else changes)
