@@ -6,9 +6,10 @@ from typing import Self
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from playfold.kafka.clients import Clients, KafkaDown, Lane, log
-from playfold.kafka.reader import Place
+from playfold.kafka.reader import Message, Place
 
 SESSION_SECONDS = 8
+_COMMITTED_SECONDS = 5
 
 
 class Membership:
@@ -20,6 +21,9 @@ class Membership:
         self._consumer.subscribe([topic], self._assigned, self._revoked, self._revoked)
         self._lane = Lane("membership")
         self._owned: frozenset[int] = frozenset()
+        self._group = group
+        self.generation: object = None
+        """For `Consumed`. A transaction that carries an outdated one is aborted."""
 
     def __enter__(self) -> Self:
         return self
@@ -31,9 +35,9 @@ class Membership:
         """Stays in the group until cancelled, and reports each new set of partitions."""
         reported = self._owned
         while True:
-            message = await self._lane.call(self._consumer.poll, 0.2)
+            message = await self._lane.call(self._poll)
             if message is not None and (error := message.error()):
-                log.warning("In the folders' group: %s", error.str())
+                log.warning("In the group %s: %s", self._group, error.str())
             if reported != self._owned:
                 reported = self._owned
                 on_change(reported)
@@ -46,7 +50,24 @@ class Membership:
                 lambda: self._consumer.commit(offsets=offsets, asynchronous=False)
             )
         except KafkaException as error:
-            raise KafkaDown("confirm this folder's place in its group", error) from None
+            raise KafkaDown(f"confirm a place in the group {self._group}", error) from None
+
+    async def committed(self, place: Place) -> int:
+        """The group's offset, once no open transaction can change it; 0 if it has none."""
+        try:
+            (found,) = await self._lane.call(
+                self._consumer.committed, [TopicPartition(*place)], _COMMITTED_SECONDS
+            )
+        except KafkaException as error:
+            raise KafkaDown(f"read the offsets of {self._group}", error) from None
+        if found.error:
+            raise KafkaDown(f"read the offsets of {self._group}", found.error)
+        return max(0, found.offset)
+
+    def _poll(self) -> Message | None:
+        message = self._consumer.poll(0.2)
+        self.generation = self._consumer.consumer_group_metadata()
+        return message
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         consumer.incremental_assign(partitions)

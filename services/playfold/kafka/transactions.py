@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from playfold.kafka.clients import Clients, KafkaDown, Lane
 from playfold.kafka.reader import Place
-from playfold.kafka.writer import Entry
+from playfold.kafka.writer import Entry, Receipt
 
 # A dead writer's open transaction hides later records from every reader for this long.
 TRANSACTION_SECONDS = 10
@@ -53,16 +53,32 @@ class Transactions:
         self._lane.finish(self._close)
 
     async def commit(self, entries: Sequence[Entry], consumed: Consumed | None = None) -> None:
+        await self._call(entries, consumed, {})
+
+    async def commit_placed(
+        self, entries: Sequence[Entry], consumed: Consumed | None = None
+    ) -> dict[Place, int | None]:
+        """Gives the position after the last entry in each partition, as `Writer.append` does."""
+        last = {(entry.topic, entry.partition): index for index, entry in enumerate(entries)}
+        receipts = {index: Receipt(1) for index in last.values()}
+        await self._call(entries, consumed, receipts)
+        return {place: receipts[index].position for place, index in last.items()}
+
+    async def _call(
+        self, entries: Sequence[Entry], consumed: Consumed | None, receipts: Mapping[int, Receipt]
+    ) -> None:
         try:
-            await self._lane.call(self._commit, entries, consumed)
+            await self._lane.call(self._commit, entries, consumed, receipts)
         except KafkaException as error:
             raise KafkaDown(f"commit as {self._id}", error) from None
 
-    def _commit(self, entries: Sequence[Entry], consumed: Consumed | None) -> None:
+    def _commit(
+        self, entries: Sequence[Entry], consumed: Consumed | None, receipts: Mapping[int, Receipt]
+    ) -> None:
         self._producer.begin_transaction()
         try:
-            for entry in entries:
-                entry.send(self._producer)
+            for index, entry in enumerate(entries):
+                entry.send(self._producer, receipts.get(index))
             if consumed:
                 offsets = [TopicPartition(*place, at) for place, at in consumed.positions.items()]
                 send = self._producer.send_offsets_to_transaction
