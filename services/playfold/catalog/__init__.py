@@ -12,12 +12,26 @@ from playfold.catalog.commands import (
     SaveDefinition,
 )
 from playfold.catalog.fold import Catalog
-from playfold.catalog.model import RECALL, Build, Change, Definition, Playbook, Version
+from playfold.catalog.model import (
+    REASONING,
+    RECALL,
+    TYPES,
+    WORKFLOW,
+    Build,
+    Change,
+    Definition,
+    Playbook,
+    Version,
+    noun,
+)
 
 __all__ = [
     "COMMANDS",
+    "REASONING",
     "RECALL",
     "SEMANTICS",
+    "TYPES",
+    "WORKFLOW",
     "Build",
     "Catalog",
     "Change",
@@ -31,4 +45,5 @@ __all__ = [
     "RetirePlaybook",
     "SaveDefinition",
     "Version",
+    "noun",
 ]

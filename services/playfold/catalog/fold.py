@@ -16,7 +16,7 @@ from playfold.catalog.commands import (
     RetirePlaybook,
     SaveDefinition,
 )
-from playfold.catalog.model import RECALL, Build, Change, Definition, Playbook, Version
+from playfold.catalog.model import RECALL, Build, Change, Definition, Playbook, Version, noun
 from playfold.formats import UnknownFormat
 from playfold.problems import Conflict, NotFound, quoted
 
@@ -132,11 +132,11 @@ def _require_room(playbook: Playbook, command: SaveDefinition) -> None:
     playbook.require_active()
     if existing := playbook.definitions.get((command.type, command.name)):
         existing.require_active()
-        raise Conflict("taken", f"The {command.type} function {command.name!r} already exists.")
+        raise Conflict("taken", f"The {noun(command.type)} {command.name!r} already exists.")
     if len(playbook.active(command.type)) >= command.limit:
         raise Conflict(
             "limit",
-            f"The playbook {playbook.id!r} already keeps {command.limit} {command.type} functions, "
+            f"The playbook {playbook.id!r} already keeps {command.limit} {noun(command.type)}s, "
             "which is the limit. Retire one first.",
         )
 

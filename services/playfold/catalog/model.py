@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 from playfold.catalog.commands import Command, CreatePlaybook, Origin
 from playfold.problems import Conflict, NotFound, quoted
 
-RECALL = "recall"
+RECALL, REASONING, WORKFLOW = TYPES = ("recall", "reasoning", "workflow")
+
+
+def noun(type: str) -> str:
+    """What a message calls a definition of this type."""
+    return type if type == WORKFLOW else f"{type} function"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +60,7 @@ class Definition:
 
     def require_active(self) -> None:
         if self.retired:
-            raise Conflict("retired", f"The {self.type} function {self.name!r} is retired.")
+            raise Conflict("retired", f"The {noun(self.type)} {self.name!r} is retired.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +95,7 @@ class Playbook:
             return self.definitions[type, name]
         except KeyError:
             raise NotFound(
-                f"The playbook {self.id!r} has no {type} function {quoted(name)}."
+                f"The playbook {self.id!r} has no {noun(type)} {quoted(name)}."
             ) from None
 
     def active(self, type: str) -> list[Definition]:

@@ -1,0 +1,195 @@
+"""Where each run stands, and where its latest record is. No input, output or prompt is here.
+
+The index is a temporary SQLite database: a few megabytes of memory, and the rest in a file that
+vanishes with the process. The jobs and runs topics may be applied in any interleaving.
+"""
+
+import hashlib
+import json
+import sqlite3
+from typing import Literal, NamedTuple
+
+from playfold.catalog import RECALL
+from playfold.problems import Unavailable
+from playfold.runs import Claim, Ended, Ending, Job, Journalled, Started, key_of
+
+KEPT_MS = 30 * 86_400_000
+"""From a run's start. The topics keep each record for at least as long."""
+
+Stage = Literal["claimed", "queued", "started", "unreadable"] | Ending
+
+_ENDINGS = ("succeeded", "rejected", "failed")
+_EXPIRED_AT_ONCE = 2000
+
+_TABLES = """
+PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -16384;
+CREATE TABLE runs (
+    key PRIMARY KEY, playbook, run_id, time, stage, topic, partition, offset, id, digest,
+    type, name, version, caller, listed, called_by, home, ended_at, repeatable
+) WITHOUT ROWID;
+CREATE INDEX by_time ON runs (playbook, time);
+CREATE INDEX by_type ON runs (playbook, type, time);
+CREATE INDEX by_name ON runs (playbook, name, time);
+CREATE INDEX by_stage ON runs (playbook, stage, time);
+CREATE INDEX unfinished ON runs (home, stage, offset) WHERE home IS NOT NULL;
+CREATE TABLE journals (key, partition, offset, PRIMARY KEY (key, offset)) WITHOUT ROWID;
+"""
+
+
+class Spot(NamedTuple):
+    """Where a record is."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class Row(NamedTuple):
+    key: bytes
+    playbook: str
+    run_id: str
+    time: int
+    stage: Stage
+    topic: str
+    partition: int
+    offset: int
+    id: str = ""
+    digest: bytes = b""
+    type: str = ""
+    name: str = ""
+    version: int = 0
+    caller: str = ""
+    listed: bool = False
+    called_by: str | None = None
+    home: int | None = None
+    """The partition of the jobs topic whose owner has work to do for it."""
+    ended_at: int | None = None
+    repeatable: bool = False
+    """A recall run that was refused as unavailable, which invites its caller to ask again."""
+
+    @property
+    def spot(self) -> Spot:
+        return Spot(self.topic, self.partition, self.offset)
+
+    @property
+    def ended(self) -> bool:
+        return self.stage in _ENDINGS
+
+
+class Index:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", isolation_level=None)
+        self._db.executescript(_TABLES)
+        self._playbooks: set[str] = set()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def apply(
+        self,
+        playbook: str,
+        run_id: str,
+        record: Job | Claim | Started | Journalled | Ended,
+        at: Spot,
+    ) -> None:
+        key = _hashed(playbook, run_id)
+        match record:
+            case Claim():
+                row = Row(key, playbook, run_id, record.time, "claimed", *at)
+                self._put(row._replace(id=record.id, digest=record.digest), "IGNORE")
+            case Job():
+                self._put(_row(key, record, "queued", at)._replace(home=at.partition), "IGNORE")
+            case Started():
+                self._advance(_row(key, record.job, "started", at)._replace(home=record.partition))
+            case Journalled():
+                self._db.execute("INSERT OR IGNORE INTO journals VALUES (?, ?, ?)", (key, *at[1:]))
+            case Ended():
+                row = _row(key, record.job, record.status, at)
+                self._advance(row._replace(ended_at=record.time, repeatable=_repeatable(record)))
+                self._db.execute("DELETE FROM journals WHERE key = ?", (key,))
+
+    def set_aside(self, playbook: str, run_id: str, time: int, at: Spot, *, job: bool) -> None:
+        """For a record that this release cannot read. Nothing is said of its run, or done."""
+        row = Row(_hashed(playbook, run_id), playbook, run_id, time, "unreadable", *at)
+        self._put(row._replace(home=at.partition if job else None), "IGNORE" if job else "REPLACE")
+
+    def find(self, playbook: str, run_id: str) -> Row | None:
+        rows = self._select("key = ?", _hashed(playbook, run_id))
+        return rows[0] if rows else None
+
+    def newest(
+        self, playbook: str, wanted: dict[str, str], before: tuple[int, bytes] | None, limit: int
+    ) -> list[Row]:
+        """The listed runs whose `type`, `name` and `stage` are as wanted."""
+        if wanted.get("stage") == "started":  # As callers see it, a queued run has started too.
+            rows = self._newest(playbook, wanted | {"stage": "queued"}, before, limit)
+            rows += self._newest(playbook, wanted, before, limit)
+            return sorted(rows, key=lambda row: (row.time, row.key), reverse=True)[:limit]
+        return self._newest(playbook, wanted, before, limit)
+
+    def unfinished(self, home: int, stage: Stage, start: int = 0, limit: int = -1) -> list[Row]:
+        """In the order of their records, from the offset `start`."""
+        where = "home = ? AND stage = ? AND offset >= ? ORDER BY offset LIMIT ?"
+        return self._select(where, home, stage, start, limit)
+
+    def count_queued(self, home: int, start: int) -> int:
+        query = "SELECT count(*) FROM runs WHERE home = ? AND stage = 'queued' AND offset >= ?"
+        return int(self._db.execute(query, (home, start)).fetchone()[0])
+
+    def journal(self, row: Row) -> list[Spot]:
+        query = "SELECT partition, offset FROM journals WHERE key = ? ORDER BY offset"
+        return [Spot(row.topic, *found) for found in self._db.execute(query, (row.key,))]
+
+    def expire(self, now: int) -> bool:
+        """Forgets some old runs, and says whether there are more. A started run awaits its end."""
+        left = _EXPIRED_AT_ONCE
+        for playbook in self._playbooks:
+            left -= self._db.execute(
+                "DELETE FROM runs WHERE key IN (SELECT key FROM runs"
+                " WHERE playbook = ? AND time < ? AND stage != 'started' LIMIT ?)",
+                (playbook, now - KEPT_MS, left),
+            ).rowcount
+        return not left
+
+    def _newest(
+        self, playbook: str, wanted: dict[str, str], before: tuple[int, bytes] | None, limit: int
+    ) -> list[Row]:
+        where = "playbook = ? AND listed" + "".join(f" AND {column} = ?" for column in wanted)
+        where += " AND (time, key) < (?, ?)" if before else ""
+        where += " ORDER BY time DESC, key DESC LIMIT ?"
+        return self._select(where, playbook, *wanted.values(), *(before or ()), limit)
+
+    def _advance(self, row: Row) -> None:
+        """A run keeps what it was first asked for, and its first ending."""
+        old = self.find(row.playbook, row.run_id)
+        if old is None or (old.digest == row.digest and (not old.ended or old.repeatable)):
+            self._put(row, "REPLACE")
+
+    def _put(self, row: Row, on_conflict: Literal["IGNORE", "REPLACE"]) -> None:
+        self._playbooks.add(row.playbook)
+        self._db.execute(f"INSERT OR {on_conflict} INTO runs VALUES ({_EVERY_COLUMN})", row)
+
+    def _select(self, where: str, *values: object) -> list[Row]:
+        return list(map(Row._make, self._db.execute(f"SELECT * FROM runs WHERE {where}", values)))
+
+
+_EVERY_COLUMN = ", ".join("?" * len(Row._fields))
+
+
+def _hashed(playbook: str, run_id: str) -> bytes:
+    """Each of the table's indexes repeats the key, and a cursor holds it, so it is kept short."""
+    return hashlib.blake2b(key_of(playbook, run_id).encode(), digest_size=16).digest()
+
+
+def _row(key: bytes, job: Job, stage: Stage, at: Spot) -> Row:
+    return Row(
+        *(key, job.playbook, job.run_id, job.time, stage, *at),
+        *(job.id, job.digest, job.type, job.name, job.version, job.caller, job.listed),
+        called_by=job.parent.run_id if job.parent else None,
+    )
+
+
+def _repeatable(ended: Ended) -> bool:
+    refused = ended.job.type == RECALL and ended.status == "rejected" and not ended.job.parent
+    return refused and json.loads(ended.result)["reason"] == Unavailable.reason

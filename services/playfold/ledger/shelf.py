@@ -1,0 +1,67 @@
+"""Whole records, by their place: the latest from memory, and the others from Kafka."""
+
+import asyncio
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+
+from playfold.kafka import Cluster, KafkaDown, Place, Reader
+from playfold.ledger.index import Spot
+
+CACHE_BYTES = 32 << 20
+MAX_READERS = 8
+
+_ENTRY_OVERHEAD = 300
+_NEAR_OFFSETS = 2000
+_SILENT_SECONDS = 10.0
+
+
+class Shelf:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._recent: OrderedDict[Spot, bytes] = OrderedDict()
+        self._bytes = 0
+        self._readers = asyncio.Semaphore(MAX_READERS)
+
+    def keep(self, spot: Spot, value: bytes) -> None:
+        if spot not in self._recent:
+            self._recent[spot] = value
+            self._bytes += len(value) + _ENTRY_OVERHEAD
+        while self._bytes > CACHE_BYTES:
+            self._bytes -= len(self._recent.popitem(last=False)[1]) + _ENTRY_OVERHEAD
+
+    async def take(self, spots: Iterable[Spot]) -> dict[Spot, bytes]:
+        """Leaves out those that Kafka no longer has."""
+        found: dict[Spot, bytes] = {}
+        missing: dict[Place, set[int]] = defaultdict(set)
+        for spot in spots:
+            if spot in self._recent:
+                found[spot] = self._recent[spot]
+            else:
+                missing[spot.topic, spot.partition].add(spot.offset)
+        starts = await self._cluster.starts(missing.keys())
+        for place, offsets in missing.items():
+            if kept := {offset for offset in offsets if offset >= starts.get(place, 0)}:
+                async with self._readers:
+                    with Reader(self._cluster.clients) as reader:
+                        found |= await _read(reader, place, kept)
+        return found
+
+
+async def _read(reader: Reader, place: Place, offsets: set[int]) -> dict[Spot, bytes]:
+    found, left = {}, sorted(offsets, reverse=True)
+    reader.follow(place, left[-1])
+    heard = time.monotonic()
+    while left:
+        if batch := (await reader.read()).get(place):
+            heard = time.monotonic()
+            for message in batch.messages:
+                if (offset := message.offset()) is not None and offset in offsets:
+                    found[Spot(*place, offset)] = message.value() or b""
+            while left and left[-1] < batch.end:
+                left.pop()
+            if left and left[-1] > batch.end + _NEAR_OFFSETS:
+                reader.follow(place, left[-1])
+        elif time.monotonic() - heard > _SILENT_SECONDS:
+            raise KafkaDown(f"read {place[0]}", "no answer in time")
+    return found
