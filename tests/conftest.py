@@ -11,6 +11,9 @@ from tests.harness.deployment import Deployment
 for name in [name for name in os.environ if name.startswith("PLAYFOLD_")]:
     if not name.startswith(("PLAYFOLD_TEST_", "PLAYFOLD_MAVEN_")):
         del os.environ[name]
+# Nor may the developer's keys, with which a runner would reach a real provider.
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+    del os.environ[name]
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +28,19 @@ def stack(bootstrap, tmp_path_factory):
     with Deployment(bootstrap, tmp_path_factory.mktemp("stack")) as deployment:
         deployment.start("gateway", "folder", "query")
         yield deployment
+
+
+@pytest.fixture(scope="session")
+def runner(stack):
+    """Gives the shared stack a runner, from the first test that needs one."""
+    return stack.start("runner")[0]
+
+
+@pytest.fixture
+def models(stack, runner):
+    """The loopback provider of the shared stack's runner, with nothing scripted."""
+    yield stack.models
+    stack.models.reset()
 
 
 @pytest.fixture

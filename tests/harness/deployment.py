@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack
 
 import httpx
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
 from playfold.stack import Service
+from tests.harness.models import ModelServer
 from tests.harness.playbook import Playbook
 
 
@@ -20,8 +22,11 @@ class Deployment:
         self.logs = logs / self.prefix
         settings = {"bootstrap": bootstrap, "topic_prefix": self.prefix, **settings}
         settings.setdefault("views_partitions", 2)
+        settings.setdefault("jobs_partitions", 2)
         self.env = {f"PLAYFOLD_{name.upper()}": str(value) for name, value in settings.items()}
         self.services = {"gateway": [], "folder": [], "query": []}
+        self.models = None
+        self._closing = ExitStack()
         self.http = httpx.Client(timeout=90, trust_env=False)
         self.admin = AdminClient({"bootstrap.servers": bootstrap, "log_level": 0})
 
@@ -33,11 +38,16 @@ class Deployment:
             for service in services:
                 service.kill()
         self.http.close()
+        self._closing.close()
         for log in self.logs.glob("*.log"):
             assert "Traceback" not in log.read_text(), log.read_text()
 
     def launch(self, kind, port=None):
-        self.services[kind].append(Service(kind, self.logs, self.env, port))
+        env = self.env
+        if kind == "runner":  # It never has any provider but this deployment's own.
+            self.models = self.models or self._closing.enter_context(ModelServer())
+            env = self.models.environment | env
+        self.services.setdefault(kind, []).append(Service(kind, self.logs, env, port))
         return self.services[kind][-1]
 
     def start(self, *kinds):

@@ -35,6 +35,17 @@ def chain(numbers):
     return view
 
 
+def workflow(*tasks):
+    """A document. Each task is a name and its definition, as a mapping with one key."""
+    heading = {"dsl": "1.0.3", "namespace": "tests", "name": "flow", "version": "1.0.0"}
+    return json.dumps({"document": heading, "do": tasks})
+
+
+def call(type, name, input=None, **more):
+    given = {"type": type, "name": name} | ({} if input is None else {"input": input})
+    return {"call": "run_definition", "with": given, **more}
+
+
 def refusal(reply):
     assert reply.headers["content-type"] == "application/problem+json", reply.text
     problem = reply.json()
@@ -93,6 +104,28 @@ class Playbook:
 
     def run(self, name, **body):
         return self.post(f"/definitions/recall/{name}/run", body)
+
+    def define(self, type, name, source):
+        return ok(self.post(f"/definitions/{type}", {"name": name, "source": source}))
+
+    def start(self, type, name, at=None, **body):
+        return self.post(f"/definitions/{type}/{name}/run", body, at)
+
+    def ended(self, run_id, seconds=90):
+        """The run, once it has ended."""
+        reply = eventually(
+            lambda: self.get(f"/runs/{run_id}", wait=5),
+            lambda reply: reply.status_code != 503 and ok(reply)["status"] != "started",
+            seconds,
+        )
+        return reply.json()
+
+    def runs(self, **search):
+        return ok(self.get("/runs", **search))["items"]
+
+    def told(self, run_id):
+        """The types of the run's events in the history."""
+        return [e["type"] for e in self.events() if e["source"] == f"/runs/{run_id}"]
 
     def ask(self, name, **parameters):
         url = self.url(f"/views/{name}/answer", self.deployment.query)

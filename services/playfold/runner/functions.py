@@ -1,0 +1,39 @@
+"""Running a reasoning function, and a recall function that a workflow calls."""
+
+import asyncio
+from dataclasses import asdict
+
+from playfold.runner.asking import count_tokens
+from playfold.runner.definitions import source_of
+from playfold.runner.means import Means
+from playfold.runner.running import Running, patiently
+
+
+async def run_reasoning(means: Means, run: Running) -> bytes:
+    job = run.job
+    function = await means.documents.reasoning(await source_of(means.replica, job))
+    prompt = await asyncio.to_thread(function.prompt, job.input, job.time)
+    run.details |= {"prompt": asdict(prompt), "model": function.model}
+    async with means.turns.take(job.playbook, function.model):
+        completion = await means.models.ask(function, prompt)
+    count_tokens(function.model, completion.usage)
+    run.details |= {
+        "model": completion.model,
+        "usage": asdict(completion.usage),
+        "finish_reason": completion.finish_reason,
+    }
+    return completion.output
+
+
+async def run_recall(means: Means, run: Running) -> bytes:
+    """Its own `run_started` follows whatever its workflow has done, so it waits for that."""
+    job = run.job
+    answered = await patiently(
+        lambda: means.recall(job.playbook, job.name, job.input, run.position or "now")
+    )
+    run.details |= {
+        "version": answered.version,
+        "position": answered.position,
+        "age_ms": answered.age_ms,
+    }
+    return answered.output

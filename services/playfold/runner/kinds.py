@@ -1,0 +1,30 @@
+"""The types of job that a runner carries out."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.util import find_spec
+
+from playfold.catalog import REASONING, RECALL, WORKFLOW
+from playfold.problems import CannotStart
+from playfold.runner.functions import run_reasoning, run_recall
+from playfold.runner.means import Means
+from playfold.runner.running import Kind, Running
+from playfold.runner.workflows import run_workflow
+
+_KINDS: dict[str, Callable[[Means, Running], Awaitable[bytes]]] = {
+    RECALL: run_recall,
+    REASONING: run_reasoning,
+    WORKFLOW: run_workflow,
+}
+
+
+def kinds_with(means: Means) -> dict[str, Kind]:
+    return {type: partial(kind, means) for type, kind in _KINDS.items()}
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("pydantic_ai", "anthropic", "openai"))):
+        raise CannotStart(
+            "The runner needs its model libraries. Install Playfold with its extra: "
+            "`pip install 'playfold[runner]'`."
+        )

@@ -1,0 +1,40 @@
+"""What the kinds of job have to work with."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from playfold.history.documents import Documents
+from playfold.history.expressions import Evaluator
+from playfold.models import Models
+from playfold.replica import CatalogReplica
+from playfold.runner.asking import Turns
+
+
+class Recalled(Protocol):
+    @property
+    def output(self) -> bytes: ...
+    @property
+    def version(self) -> int: ...
+    @property
+    def position(self) -> int: ...
+    @property
+    def age_ms(self) -> int: ...
+
+
+class Recall(Protocol):
+    """Answers as the query service does, from a view that has read as far as `after`."""
+
+    def __call__(
+        self, playbook: str, name: str, input: bytes, after: int | Literal["now"], /
+    ) -> Awaitable[Recalled]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Means:
+    replica: CatalogReplica
+    documents: Documents
+    evaluator: Evaluator
+    recall: Recall
+    models: Models
+    turns: Turns

@@ -1,0 +1,91 @@
+"""A runner: a member of the group, and the owner of whichever partitions the group gives it."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from functools import partial
+
+from playfold.history import Engine
+from playfold.history.documents import Documents
+from playfold.history.expressions import Evaluator
+from playfold.kafka import Cluster, Membership
+from playfold.kafka.owners import Owners
+from playfold.ledger import Ledger
+from playfold.models import Models
+from playfold.problems import CannotStart, Problem
+from playfold.replica import CatalogReplica
+from playfold.runner import metrics
+from playfold.runner.asking import Turns
+from playfold.runner.kinds import kinds_with
+from playfold.runner.means import Means, Recall
+from playfold.runner.term import Term, Tools
+from playfold.signals import alongside
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(
+        self, cluster: Cluster, replica: CatalogReplica, engine: Engine, recall: Recall
+    ) -> None:
+        """Whoever gives it the replica runs that."""
+        self._cluster = cluster
+        self._replica = replica
+        self._means = Means(
+            replica,
+            Documents(engine),
+            Evaluator(engine),
+            recall,
+            Models(cluster.settings.model_seconds),
+            Turns(cluster.settings.max_model_calls),
+        )
+        self._ledger = Ledger(cluster)
+        self._terms: dict[int, Term] = {}
+        self._doubted: dict[int, dict[str, float]] = defaultdict(dict)
+        self.collectors = [metrics.REGISTRY]
+        metrics.OPEN.set_function(lambda: sum(term.open for term in self._terms.values()))
+        metrics.QUEUED.set_function(lambda: sum(term.queued for term in self._terms.values()))
+        metrics.MUTED.set_function(lambda: len(set().union(*self._doubted.values())))
+
+    @property
+    def ready(self) -> bool:
+        return self._replica.ready and self._ledger.ready and not self._replica.halted_at
+
+    async def run(self) -> None:
+        replica, ledger = self._replica, self._ledger
+        async with alongside(self._follow()):
+            await ledger.jobs.changed.until(lambda: ledger.jobs.ready)
+            await ledger.runs.changed.until(lambda: ledger.runs.ready)
+            await replica.changed.until(lambda: replica.ready or replica.halted_at)
+            async with alongside(self._work()):
+                await replica.changed.until(lambda: replica.halted_at)
+        log.error("This runner has left its group, so that an upgraded one gets its jobs.")
+        await asyncio.Future()
+
+    async def _follow(self) -> None:
+        try:
+            await self._ledger.follow()
+        except Problem as problem:
+            raise CannotStart(f"{problem} `playfold doctor` names what is missing.") from None
+
+    async def _work(self) -> None:
+        cluster, names = self._cluster, self._cluster.names
+        with Membership(cluster.clients, names.runner_group, names.jobs) as membership:
+            async with self._means.models, asyncio.TaskGroup() as tasks:
+                tools = Tools(cluster, self._ledger, membership, kinds_with(self._means))
+                owners = Owners(partial(self._term, tools), tasks)
+                await membership.watch(partial(self._reassign, owners))
+
+    def _reassign(self, owners: Owners, owned: frozenset[int]) -> None:
+        log.info("This runner owns partitions %s", sorted(owned))
+        metrics.PARTITIONS.set(len(owned))
+        for partition in self._doubted.keys() - owned:
+            del self._doubted[partition]
+        owners.reassign(owned)
+
+    async def _term(self, tools: Tools, partition: int) -> None:
+        term = self._terms[partition] = Term(tools, partition, self._doubted[partition])
+        try:
+            await term.run()
+        finally:
+            del self._terms[partition]

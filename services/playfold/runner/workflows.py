@@ -1,0 +1,182 @@
+"""Running a workflow: doing what its interpreter asks, and storing the journal on the way."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from playfold.clock import now_ms
+from playfold.events import Outgoing, format_time, structured
+from playfold.names import new_id
+from playfold.problems import Problem
+from playfold.runner.definitions import current_version, source_of
+from playfold.runner.means import Means
+from playfold.runner.metrics import WAITING
+from playfold.runner.running import Running, patiently
+from playfold.runs import (
+    Job,
+    Journalled,
+    Parent,
+    digest_of,
+    lineage,
+    problem_of,
+    refusal,
+    require_small,
+)
+from playfold.workflows import (
+    Call,
+    Diverged,
+    Done,
+    Emit,
+    End,
+    Entry,
+    Evaluate,
+    Execution,
+    Outcome,
+    Refused,
+    Run,
+    TimedOut,
+    Wait,
+    steps,
+)
+
+MAX_STEPS_SHOWN = 1000
+"""A record lists the last of them."""
+
+_RECORD_BYTES = 1 << 20
+_UNSTORED_SECONDS = 1.0
+"""Steps that only compute need no commit each, but are not left for longer than this."""
+
+
+async def run_workflow(means: Means, run: Running) -> bytes:
+    job = run.job
+    workflow = await means.documents.workflow(await source_of(means.replica, job))
+    journal = _Journal(run)
+    try:
+        facts = Run(job.run_id, job.input, job.time, job.parent.depth if job.parent else 0)
+        execution = Execution(workflow, facts, journal.past(), now_ms())
+    except Diverged as error:
+        raise Problem(f"The run cannot go on from its journal. {error}.") from None
+    try:
+        while not isinstance(effect := execution.effect, End):
+            outcome: Outcome = Done()
+            if isinstance(effect, Call | Wait) or journal.overdue:
+                await journal.store(execution.take_entries())
+            match effect:
+                case Evaluate():
+                    outcome = await patiently(partial(means.evaluator.evaluate, workflow, effect))
+                case Call():
+                    outcome = await _call(means, run, effect)
+                case Wait():
+                    with WAITING.track_inprogress():
+                        await asyncio.sleep((effect.until - now_ms()) / 1000)
+            execution.settle(outcome, now_ms())
+            if isinstance(effect, Emit):
+                await journal.store(execution.take_entries(), [_event(job, effect)])
+    finally:
+        journal.summarise(execution.take_entries())
+    if rejection := effect.rejection:
+        raise refusal(rejection.reason, rejection.kind, rejection.detail)
+    return effect.output or b"null"
+
+
+async def _call(means: Means, run: Running, call: Call) -> Outcome:
+    job = run.job
+
+    async def job_for(run_id: str) -> Job:
+        require_small(call.input)
+        return Job(
+            id=new_id(),
+            version=await current_version(means.replica, job.playbook, call.type, call.name),
+            time=now_ms(),
+            caller=job.caller,
+            playbook=job.playbook,
+            run_id=run_id,
+            type=call.type,
+            name=call.name,
+            input=call.input,
+            digest=digest_of(call.type, call.name, json.loads(call.input)),
+            parent=Parent(job.run_id, job.parent.root if job.parent else job.run_id, call.depth),
+        )
+
+    try:
+        ended = await run.call(call.key, job_for, call.deadline)
+        if ended and ended.status != "succeeded":
+            raise problem_of(ended)
+    except Problem as problem:
+        return Refused(problem.reason, problem.kind, problem.detail)
+    return Done(ended.result) if ended else TimedOut()
+
+
+def _event(job: Job, emit: Emit) -> Outgoing:
+    return structured({**lineage(job), **emit.attributes, "caller": job.caller}, emit.data)
+
+
+class _Journal:
+    """Numbers the entries, and keeps of them only what the run's record will show."""
+
+    def __init__(self, run: Running) -> None:
+        self._run = run
+        self._count = 0
+        self._stored_at = time.monotonic()
+        self._steps: list[Entry] = []
+        self._calls: list[tuple[str, str]] = []
+
+    @property
+    def overdue(self) -> bool:
+        return time.monotonic() > self._stored_at + _UNSTORED_SECONDS
+
+    def past(self) -> Iterator[Entry]:
+        pieces, self._run.journal = self._run.journal, ()
+        for piece in pieces:
+            if piece.first != self._count:
+                raise Diverged(f"Kafka no longer has its entry {self._count}")
+            self._note(piece.entries)
+            yield from piece.entries
+
+    async def store(self, entries: list[Entry], events: Sequence[Outgoing] = ()) -> None:
+        pieces = []
+        for piece in _pieces(entries):
+            pieces.append(Journalled(self._count, piece))
+            self._note(piece)
+        await self._run.commit(pieces, events)
+        self._stored_at = time.monotonic()
+
+    def summarise(self, last: list[Entry]) -> None:
+        """The last entries are not stored: the ending, which says more, takes their place."""
+        self._note(last)
+        finished = steps(self._steps)
+        calls = [(step, self._run.called(key)) for key, step in self._calls[-MAX_STEPS_SHOWN:]]
+        self._run.details |= {
+            "steps_taken": len(finished),
+            "steps": [
+                {
+                    "name": step.name,
+                    "path": step.path,
+                    "status": step.status,
+                    "started_at": format_time(step.started_at),
+                    "ended_at": format_time(step.ended_at),
+                    "error": step.error,
+                }
+                for step in finished[-MAX_STEPS_SHOWN:]
+            ],
+            "calls": [{"step": step, "run_id": run_id} for step, run_id in calls if run_id],
+        }
+
+    def _note(self, entries: Sequence[Entry]) -> None:
+        self._count += len(entries)
+        self._steps += [entry for entry in entries if entry.kind == "step"]
+        self._calls += [(entry.key, entry.name) for entry in entries if entry.kind == "call"]
+
+
+def _pieces(entries: Iterable[Entry]) -> Iterator[tuple[Entry, ...]]:
+    piece, size = [], 0
+    for entry in entries:
+        piece.append(entry)
+        size += 64 + len(f"{entry.name}{entry.path}".encode()) + len(entry.value or b"")
+        if size > _RECORD_BYTES:
+            yield tuple(piece)
+            piece, size = [], 0
+    if piece:
+        yield tuple(piece)
