@@ -10,6 +10,7 @@ import typer
 
 from playfold.cli import (
     authoring,
+    bots,
     definitions,
     doctor,
     events,
@@ -43,11 +44,13 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         definitions.retire,
     ],
     "Events and answers": [events.publish, events.events, runs.run, views.standing],
+    "Bots": [bots.remember, bots.memories, bots.forget, bots.accept_memories],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
 app.add_typer(playbooks.app, name="playbook", rich_help_panel="Events and answers")
+app.add_typer(bots.app, name="bot", rich_help_panel="Bots")
 app.add_typer(tokens.app, name="token", rich_help_panel="Running Playfold")
 
 

@@ -6,6 +6,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 
 import httpx
 
+from playfold.client import _bot_operations as bots
 from playfold.client import _operations as operations
 from playfold.client._attempts import Again, Attempts
 from playfold.client._base import Base, described_as
@@ -59,6 +60,27 @@ class AsyncClient(Base[httpx.AsyncClient]):
     answer = _one(operations.answer)
     standing = _one(operations.standing)
     list_standings = _each(operations.list_standings)
+    list_keys = _each(operations.list_keys)
+
+    put_bot = _one(bots.put_bot)
+    get_bot = _one(bots.get_bot)
+    list_bots = _each(bots.list_bots)
+    get_prompt = _one(bots.get_prompt)
+    open_run = _one(bots.open_run)
+    report_call = _one(bots.report_call)
+    end_run = _one(bots.end_run)
+    report_edit = _one(bots.report_edit)
+    get_thread = _each(bots.get_thread)
+    memory_add = _one(bots.memory_add)
+    memory_update = _one(bots.memory_update)
+    memory_forget = _one(bots.memory_forget)
+    memory_list = _each(bots.memory_list)
+    accept_memory = _one(bots.accept_memory)
+    instructions_propose = _one(bots.instructions_propose)
+    list_cards = _each(bots.list_cards)
+    approve_card = _one(bots.approve_card)
+    decline_card = _one(bots.decline_card)
+    test_card = _one(bots.test_card)
 
     async def __aenter__(self) -> Self:
         return self

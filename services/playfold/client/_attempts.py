@@ -40,7 +40,7 @@ class Attempts(Generic[T]):
             again = self.call.repeatable or isinstance(reply, _NEVER_SENT)
         else:
             try:
-                if reply.is_success:
+                if reply.is_success or (reply.status_code == 304 and self.call.unless):
                     return self.call.read(reply)
                 error = refusal(reply.json())
             except (ValueError, KeyError, TypeError):

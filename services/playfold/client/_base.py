@@ -50,9 +50,13 @@ class Base(Generic[H]):
         return f"{type(self).__name__}({self._url!r})"
 
     def _request(self, call: Call[Any]) -> httpx.Request:
-        headers = {"Content-Type": "application/json"} if call.body else None
+        headers = {"Content-Type": "application/json"} if call.body else {}
+        if call.unless:
+            headers["If-None-Match"] = call.unless
+        timeout = httpx.Timeout(self._http.timeout)
+        timeout.read = (timeout.read or 0) + call.wait
         return self._http.build_request(
-            call.method, call.target, content=call.body, headers=headers
+            call.method, call.target, content=call.body, headers=headers, timeout=timeout
         )
 
 

@@ -30,6 +30,10 @@ class Call(Generic[T]):
     """Whether carrying it out twice comes to the same as once."""
     anew: "Callable[[], Call[T]] | None" = None
     """What to send instead, once the server has recorded this call as refused."""
+    unless: str | None = None
+    """The ETag of what the caller has already. The reply may then be a 304."""
+    wait: float = 0
+    """The seconds that the server is asked to hold its reply back."""
 
 
 @dataclass(frozen=True, slots=True)

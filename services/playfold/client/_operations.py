@@ -22,6 +22,7 @@ from playfold.client._results import (
     Checked,
     Definition,
     Event,
+    Key,
     Playbook,
     Published,
     Run,
@@ -233,6 +234,14 @@ def standing(playbook: str, name: str) -> Call[Standing]:
 def list_standings(playbook: str) -> Pages[Standing]:
     """The standing of each of a playbook's views, by name."""
     return Pages(route("playbooks", playbook, "views"), Standing, {})
+
+
+def list_keys(
+    playbook: str, name: str, *, prefix: str | None = None, page_size: int | None = None
+) -> Pages[Key]:
+    """The keys of a keyed view, in the order of their bytes."""
+    path = route("playbooks", playbook, "views", name, "keys")
+    return Pages(path, Key, {"prefix": prefix, "limit": page_size})
 
 
 def _definitions(playbook: str, type: str, *steps: str) -> str:

@@ -62,6 +62,7 @@ class Stall(Result):
     error: str
     event: EventMention | None = None
     line: int | None = None
+    key: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,8 @@ class Standing(Result):
     last_event: EventMention | None = None
     queue_position: int | None = None
     stalled: Stall | None = None
+    keys: int | None = None
+    """How many a keyed view has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +154,64 @@ class Answer:
     version: int
     position: int
     age_ms: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key(Result):
+    key: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bot(Result):
+    name: str
+    instructions: str
+    revision: int
+    held: int
+    open_cards: int
+    model: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    text: str
+    etag: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BotRun(Result):
+    run_id: str
+    outside: bool
+    """Whether it has read outside text."""
+    token: str | None = field(default=None, repr=False)
+    """For its agent. Only `open_run` gives it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(Result):
+    id: str
+    text: str
+    state: str
+    digest: str
+    change: str | None = None
+    replaces: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card(Result):
+    id: str
+    kind: str
+    state: str
+    why: str
+    text: str
+    diff: list[dict[str, str]] | None = None
+    test: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadLine(Result):
+    at: str
+    kind: str
+    text: str
 
 
 R = TypeVar("R", bound=Result)
