@@ -33,7 +33,7 @@ def require_own_page(request: Request) -> None:
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _MEDIA:
+    if request.headers.get("content-type", _MEDIA).partition(";")[0].strip().lower() != _MEDIA:
         raise UnsupportedMediaType(f"Send the form as {_MEDIA}.")
     raw = await read_bytes(request, MAX_FORM_BYTES)
     try:

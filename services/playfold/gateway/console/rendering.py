@@ -6,8 +6,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from playfold.gateway.console.addresses import address, within
+from playfold.gateway.console.diffs import stretches
 from playfold.gateway.console.listings import json_listing, source_lines
-from playfold.gateway.console.visible import visible
+from playfold.gateway.console.visible import hides_something, visible
 
 
 def render(template: str, /, **context: object) -> str:
@@ -61,4 +62,6 @@ _TEMPLATES.filters.update(
     number="{:,}".format,
     size=size,
     source_lines=source_lines,
+    stretches=stretches,
 )
+_TEMPLATES.tests.update(hiding=hides_something)

@@ -1,4 +1,4 @@
-"""What happens around every page: forged posts are refused, and a refusal is itself a page."""
+"""What happens around every page: a form is checked and read, and a refusal becomes a page."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from playfold.gateway.console.addresses import address
-from playfold.gateway.console.forms import require_own_page
+from playfold.gateway.console.forms import read_form, require_own_page
 from playfold.gateway.console.visits import Refused, Visit
 from playfold.problems import Problem, Unauthenticated
 from playfold.web.refusals import as_problem
@@ -40,6 +40,7 @@ class Page(APIRoute):
             try:
                 if request.method != "GET":
                     require_own_page(request)
+                    request.state.form = await read_form(request)
                 reply = await handle(request)
             except Refused as refused:
                 reply = _refusal(request, refused)
@@ -56,9 +57,10 @@ class Page(APIRoute):
 
 
 def _refusal(request: Request, refused: Refused) -> Response:
-    if refused.status != Unauthenticated.status:
-        return Visit(request).page("refusal.html", refused.status, refusal=refused)
-    asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-    return RedirectResponse(
-        address("sign-in", then=asked if request.method == "GET" else None), 303
-    )
+    if refused.status == Unauthenticated.status and request.method == "GET":
+        asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return RedirectResponse(address("sign-in", then=asked), 303)
+    # The page that the form was on cannot be shown, but what was typed there need not be lost.
+    visit = Visit(request)
+    typed = visit.form.get("text") or visit.form.get("instructions")
+    return visit.page("refusal.html", refused.status, refusal=refused, typed=typed)

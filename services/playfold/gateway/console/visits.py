@@ -8,11 +8,14 @@ from fastapi.responses import HTMLResponse
 
 from playfold.access import LOCAL_OWNER, Caller
 from playfold.gateway.console.rendering import render
-from playfold.problems import Forbidden, Unauthenticated
+from playfold.problems import Unauthenticated
 from playfold.tokens import Tokens
 from playfold.web.inside import Inside
 
 COOKIE = "playfold_console"
+PAGE = 50
+ALL = 1000
+"""The longest page of a list."""
 
 
 class Refused(Exception):
@@ -30,11 +33,16 @@ class Refused(Exception):
         return False
 
 
+def status_of(result: object) -> int:
+    return result.status if isinstance(result, Refused) else 200
+
+
 class Visit:
     def __init__(self, request: Request) -> None:
         self._inside: Inside = request.app.state.console_inside
         self.tokens: Tokens | None = request.app.state.tokens
         self.query = request.query_params
+        self.form: dict[str, str] = getattr(request.state, "form", {})
         self.is_refresh = "playfold-refresh" in request.headers
         """The script is asking, and will use only the page's live parts."""
         self._token: str | None = None
@@ -45,13 +53,7 @@ class Visit:
 
     def may(self, operation: str) -> bool:
         """Whether to offer it. The operation itself decides whether it is done."""
-        if self.caller is None:
-            return False
-        try:
-            self.caller.authorize(operation, None)
-        except Forbidden:
-            return False
-        return True
+        return self.caller is not None and self.caller.may(operation)
 
     async def call(self, operation: str, /, **arguments: object) -> httpx.Response:
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -63,14 +65,16 @@ class Visit:
     async def get(self, operation: str, /, **arguments: object) -> Any:
         return (await self.call(operation, **arguments)).json()
 
-    async def part(self, operation: str, /, **arguments: object) -> Any:
-        """For one part of a page: None if it is not for this visitor, and a refusal as a value."""
-        if not self.may(operation):
-            return None
+    async def attempt(self, operation: str, /, **arguments: object) -> Any:
+        """A refusal is a value here, for the page to show in its place."""
         try:
             return await self.get(operation, **arguments)
         except Refused as refused:
             return refused
+
+    async def part(self, operation: str, /, **arguments: object) -> Any:
+        """For a part of a page that not every visitor gets: None if this one does not."""
+        return await self.attempt(operation, **arguments) if self.may(operation) else None
 
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
         return HTMLResponse(render(template, visit=self, **context), status)
@@ -79,7 +83,7 @@ class Visit:
 async def _signed_in(request: Request) -> Visit:
     visit = Visit(request)
     if visit.caller is None:
-        raise Unauthenticated("Sign in first.")
+        raise Unauthenticated("You are not signed in, so nothing was changed.")
     return visit
 
 

@@ -3,11 +3,9 @@
 from fastapi import APIRouter, Response
 
 from playfold.gateway.console.routing import Page
-from playfold.gateway.console.visits import Refused, Visitor
+from playfold.gateway.console.visits import ALL, PAGE, Visitor, status_of
 
 RECENT = 6
-PAGE = 50
-ALL = 1000
 
 router = APIRouter(route_class=Page)
 
@@ -21,9 +19,10 @@ async def playbooks_page(visit: Visitor) -> Response:
 @router.get("/playbooks/{playbook}")
 async def playbook_page(visit: Visitor, playbook: str) -> Response:
     found = await visit.get("get_playbook", playbook=playbook)
-    standings = bots = events = None
+    standings = events = None
     if found["status"] == "active":
         standings = await visit.part("list_standings", playbook=playbook, limit=ALL)
+    bots = await visit.part("list_bots", playbook=playbook, limit=ALL)
     if not visit.is_refresh:
         events = await visit.part("list_playbook_events", playbook=playbook, limit=RECENT)
     return visit.page(
@@ -35,11 +34,8 @@ async def playbook_page(visit: Visitor, playbook: str) -> Response:
 async def events_page(visit: Visitor, playbook: str) -> Response:
     found = await visit.get("get_playbook", playbook=playbook)
     search = {name: visit.query.get(name) or None for name in ("type", "subject", "from", "cursor")}
-    try:
-        events = await visit.get("list_playbook_events", playbook=playbook, limit=PAGE, **search)
-    except Refused as refused:
-        return visit.page("events.html", refused.status, playbook=found, events=refused)
-    return visit.page("events.html", playbook=found, events=events)
+    events = await visit.attempt("list_playbook_events", playbook=playbook, limit=PAGE, **search)
+    return visit.page("events.html", status_of(events), playbook=found, events=events)
 
 
 @router.get("/playbooks/{playbook}/unreadable")

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from playfold.gateway.console.addresses import ROOT, address
-from playfold.gateway.console.forms import read_form
 from playfold.gateway.console.routing import Page
 from playfold.gateway.console.visits import COOKIE, Visit
 from playfold.problems import Forbidden
@@ -28,8 +27,8 @@ async def sign_in_page(request: Request) -> Response:
 
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
-    visit, form = Visit(request), await read_form(request)
-    token, then = form.get("token", "").strip(), _own(form.get("then", ""))
+    visit = Visit(request)
+    token, then = visit.form.get("token", "").strip(), _own(visit.form.get("then", ""))
     reply = RedirectResponse(then, 303)
     if visit.tokens is None:
         return reply

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from playfold.catalog import RECALL
 from playfold.gateway.console.questions import Field, fields_of, input_of
 from playfold.gateway.console.routing import Page
-from playfold.gateway.console.visits import Refused, Visit, Visitor
+from playfold.gateway.console.visits import Refused, Visit, Visitor, status_of
 
 router = APIRouter(route_class=Page)
 
@@ -29,7 +29,7 @@ async def view_page(visit: Visitor, playbook: str, name: str) -> Response:
     answer = await _answer(visit, playbook, name, fields) if asked else None
     return visit.page(
         "view.html",
-        answer.status if isinstance(answer, Refused) else 200,
+        status_of(answer),
         playbook=found,
         definition=definition,
         event=await _stalling_event(visit, playbook, definition["standing"]),

@@ -24,9 +24,9 @@ async function pageAgain() {
   const address = document.querySelector("[data-address]")?.getAttribute("data-address");
   const reply = await fetch(address ?? location.pathname, {
     headers: { "Playfold-Refresh": "true" },
+    redirect: "error", // To the sign-in page. Going there would lose whatever is being typed.
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  if (reply.redirected) location.assign(reply.url); // The token was revoked, or the cookie expired.
   if (!reply.ok) throw new Error(`The gateway answered ${reply.status}.`);
   return new DOMParser().parseFromString(await reply.text(), "text/html");
 }
