@@ -1,5 +1,6 @@
 """The console in Chromium."""
 
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -89,16 +90,25 @@ def test_a_stall_appears_at_its_line_beside_its_event_and_goes_once_repaired(tab
     expect(page.get_by_role("checkbox")).to_be_checked()
 
 
-def test_standing_updates_in_place_and_keeps_the_focus(tab, playbook):
-    playbook.live("sum", SUM)
-    page = tab(at(playbook))
-    link = page.get_by_role("link", name="sum")
-    link.focus()
+def test_standing_follows_a_rebuild_in_place_and_keeps_the_focus(tab, stack, playbook):
     playbook.publish(event(1), event(2))
-    playbook.wait("sum", folded=2)
-    page.clock.fast_forward(4000)
-    expect(page.get_by_role("region", name="Views")).to_contain_text("2 folded")
-    expect(link).to_be_focused()
+    # A view cannot read past an open transaction, so it stays rebuilding until that ends.
+    producer = stack.producer(**{"transactional.id": playbook.id})
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.produce(playbook.topic, json.dumps(event(3)))
+    producer.flush()
+    ok(playbook.create("sum", SUM))
+    page = tab(at(playbook))
+    views = page.get_by_role("region", name="Views")
+    views.get_by_role("link", name="sum").focus()
+    expect(views).to_contain_text("rebuilding")
+    expect(views.get_by_role("progressbar")).to_be_visible()
+
+    producer.commit_transaction()
+    expect(views).to_contain_text("3 folded")
+    expect(views).to_contain_text("live")
+    expect(views.get_by_role("link", name="sum")).to_be_focused()
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.console.visitors import at
+from tests.harness.keyed import events_for, keyed
 from tests.harness.playbook import SUM, event, ok, recall
 
 ECHO = recall(
@@ -37,6 +38,21 @@ def test_a_stall_with_no_line_still_shows_its_error_and_event(owner, playbook):
     assert stalled["error"] in text
     assert '"order": "o-17"' in text
     assert f"playfold rebuild {playbook.id} unfit --skip 0" in text
+
+
+def test_a_keyed_view_lists_its_keys_and_names_the_one_that_stalled_it(owner, playbook):
+    pairs = [(f"<b>-{number:02}", 1) for number in range(12)]
+    playbook.publish(*events_for(*pairs, ("other", 1), ("broken", None)))
+    ok(playbook.create("by-key", keyed("return [event.data.toFixed()];")))
+    playbook.wait("by-key", state="stalled")
+    assert "13 keys" in owner.read(at(playbook)).text
+
+    first = owner.read(at(playbook, "/views/by-key"), prefix="<b>")
+    assert "Stalled at offset 13, for the key broken, on line 8" in first.text
+    last = owner.read(first.next)
+    assert (first.text.count("<b>-"), last.text.count("<b>-"), last.next) == (10, 2, None)
+    assert "<b>-11 5 B" in last.text
+    assert "other" not in last.text
 
 
 def test_events_are_searched_and_paged(owner, playbook):

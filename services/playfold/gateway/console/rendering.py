@@ -20,7 +20,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def size(count: int) -> str:
-    return f"{count} B" if count < 1024 else f"{count / 1024:,.1f} KiB"
+    for unit, length in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= length:
+            return f"{count / length:,.1f} {unit}"
+    return f"{count} B"
 
 
 def duration(ms: int) -> str:

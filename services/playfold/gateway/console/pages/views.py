@@ -10,6 +10,8 @@ from playfold.gateway.console.questions import Field, fields_of, input_of
 from playfold.gateway.console.routing import Page
 from playfold.gateway.console.visits import Refused, Visit, Visitor, status_of
 
+KEYS = 10
+
 router = APIRouter(route_class=Page)
 
 
@@ -33,6 +35,7 @@ async def view_page(visit: Visitor, playbook: str, name: str) -> Response:
         playbook=found,
         definition=definition,
         event=await _stalling_event(visit, playbook, definition["standing"]),
+        keys=await _keys(visit, playbook, definition["standing"]),
         fields=fields,
         answer=answer,
     )
@@ -50,6 +53,15 @@ async def _answer(
         return refused
     version, position = (int(reply.headers[f"playfold-{of}"]) for of in ("version", "position"))
     return Answer(reply.json(), version, position)
+
+
+async def _keys(visit: Visit, playbook: str, standing: Any) -> Any:
+    if visit.is_refresh or not standing or standing["keys"] is None:
+        return None
+    search = {name: visit.query.get(name) for name in ("prefix", "cursor")}
+    return await visit.part(
+        "list_keys", playbook=playbook, name=standing["name"], limit=KEYS, **search
+    )
 
 
 async def _stalling_event(visit: Visit, playbook: str, standing: Any) -> Any:
