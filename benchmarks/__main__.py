@@ -19,15 +19,15 @@ from benchmarks.events import Mode
 from benchmarks.peers.streaming import QUIX_PYTHON
 from benchmarks.plan import DOCUMENTS, Failed, Plan, note
 from benchmarks.report import MANUAL, Report
-from benchmarks.rows import rebuilds
+from benchmarks.rows import keyed, rebuilds
 from benchmarks.rows.answers import answers
 from benchmarks.rows.growth import growth
 from benchmarks.rows.idle import idle
 from benchmarks.rows.latency import latency
 from benchmarks.rows.quick import quick
+from playfold.interpreter import tune_interpreter
 from playfold.kafka.local import LocalKafka
 from playfold.problems import CannotStart
-from playfold.wiring import tune_interpreter
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 
@@ -36,15 +36,18 @@ _ROWS = {
     "campaigns-100": rebuilds.campaigns_100,
     "campaigns-50": rebuilds.campaigns_50,
     "count": rebuilds.count_by_key,
+    "keys-100k": keyed.hundred_thousand,
+    "keys-1m": keyed.million,
     "sparse": rebuilds.sparse,
     "latency": latency,
     "answers": answers,
     "growth": growth,
     "idle": idle,
 }
+_STREAMING = ("campaigns-50", "count", "keys-100k", "keys-1m")
 _NEEDS = {
-    "javac": (("campaigns-50", "count"), "Install a JDK, 17 or later"),
-    str(QUIX_PYTHON): (("campaigns-50", "count"), "Run `make bench-all`, which installs it"),
+    "javac": (_STREAMING, "Install a JDK, 17 or later"),
+    str(QUIX_PYTHON): (_STREAMING, "Run `make bench-all`, which installs it"),
     "wrk": (("answers",), "Install it with your system's package manager"),
 }
 

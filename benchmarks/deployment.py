@@ -12,6 +12,7 @@ import httpx
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.events import Event, Mode, Publisher
+from benchmarks.footprint import cpu_seconds
 from benchmarks.plan import Failed, Plan
 from playfold.stack import Service
 
@@ -20,6 +21,7 @@ PATIENCE_SECONDS = 600
 _POLL_SECONDS = 0.05
 # A folder that has been silent for long, and stays so for this long, is not coming back.
 _SILENCE_SECONDS = 15
+_AT_REST_CORES, _REST_SECONDS = 0.2, 0.5
 _serial = count()
 
 
@@ -51,13 +53,27 @@ class Deployment:
 
     def start(self, *names: str) -> None:
         """Replaces any that is already running."""
-        env = {"PLAYFOLD_BOOTSTRAP": self.plan.bootstrap, "PLAYFOLD_TOPIC_PREFIX": self.prefix}
+        env = {
+            "PLAYFOLD_BOOTSTRAP": self.plan.bootstrap,
+            "PLAYFOLD_TOPIC_PREFIX": self.prefix,
+            "XDG_CACHE_HOME": str(self.plan.scratch / "cache"),  # So that no keys are left behind.
+        }
         for name in names:
             if name in self.services:
                 self.services[name].stop()
             self.services[name] = Service(name, self.plan.scratch / self.prefix, env)
         for name in names:
             self.services[name].wait_until_ready()
+
+    def settle(self) -> None:
+        """Waits until the services rest, so that clearing a view away is on nobody's clock."""
+        deadline, used = time.monotonic() + PATIENCE_SECONDS, -1.0
+        while time.monotonic() < deadline:
+            before, used = used, sum(map(cpu_seconds, self.services.values()))
+            if used - before < _AT_REST_CORES * _REST_SECONDS:
+                return
+            time.sleep(_REST_SECONDS)
+        raise Failed("The services are still busy, long after their view was retired.")
 
     def playbook(self, id: str) -> "Playbook":
         return Playbook(self, id, self.ask("POST", "", json={"playbook": id})["topic"])

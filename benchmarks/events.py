@@ -12,6 +12,7 @@ from msgspec.json import encode
 
 GAPS = ("audience", "offer and channel", "budget", "success measure")
 
+_REASONS = ("card_declined", "insufficient_funds", "expired_card")
 _FIRST = datetime(2027, 1, 1)
 _STRUCTURED = [("content-type", "application/cloudevents+json")]
 
@@ -52,6 +53,28 @@ def page_views(pages: int, one_in: int = 1) -> Iterator[Event]:
         type = "page.scrolled" if number % one_in else "page.viewed"
         attributes = _attributes(number, "/site", type, f"page-{chance.randrange(pages):04}")
         yield Event(attributes, {"visitor": chance.getrandbits(24), "referrer": "search"})
+
+
+def failed_payments(customers: int, size: int) -> Iterator[Event]:
+    """Exactly `customers` in the first `size` events. New ones arrive at an even pace.
+
+    The other events go to customers already seen, and mostly to the earliest: a few have far more
+    than 20 payments, and many have one.
+    """
+    chance, seen = random.Random(3), 0
+    for number in count():
+        if seen * size <= number * customers:
+            customer, seen = seen, seen + 1
+        else:
+            customer = int(seen * chance.random() ** 3)
+        # Scrambled, since keys that arrive in order would flatter every store.
+        subject = f"c-{customer * 2654435761 % 2**32:08x}"
+        payment = {
+            "order": f"o-{number:08}",
+            "cents": chance.randrange(100, 50_000),
+            "reason": chance.choice(_REASONS),
+        }
+        yield Event(_attributes(number, "/payments", "payment.failed", subject), payment)
 
 
 def _attributes(number: int, source: str, type: str, subject: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from quixstreams import Application, State
 GAPS = ("audience", "offer and channel", "budget", "success measure")
 CAMPAIGNS = 50
 PER_CAMPAIGN = 20
+PER_CUSTOMER = 20
 
 Json = Any
 
@@ -34,6 +35,18 @@ def read_event(value: Json, key: bytes, timestamp: int, headers: list[tuple[str,
 def count(event: Json, state: State) -> None:
     if event["type"] == "page.viewed":
         state.set("count", state.get("count", 0) + 1)
+
+
+def keyed(event: Json, state: State) -> None:
+    if event["type"] == "payment.failed":
+        data = event["data"]
+        payment = {
+            "at": event["time"],
+            "order": data["order"],
+            "cents": data["cents"],
+            "reason": data["reason"],
+        }
+        state.set("last", [*state.get("last", []), payment][-PER_CUSTOMER:])
 
 
 def whole(event: Json, state: State) -> None:
@@ -101,7 +114,7 @@ def run(job: Json) -> None:
         on_message_processed=on_processed,
         loglevel=None,
     )
-    fold = {"count": count, "whole": whole, "entries": entries}[job["layout"]]
+    fold = {"count": count, "keyed": keyed, "whole": whole, "entries": entries}[job["layout"]]
     events = app.dataframe(app.topic(job["topic"])).apply(read_event, metadata=True)
     events.update(fold, stateful=True)
     app.run()

@@ -26,7 +26,7 @@ from benchmarks.peers.job import Job, Outcome, Run, latest_by_key
 from benchmarks.plan import Failed
 from playfold.kafka.local.jars import classpath
 
-Layout = Literal["count", "whole", "entries"]
+Layout = Literal["count", "keyed", "whole", "entries"]
 Changelog = dict[bytes, bytes]
 
 QUIX_PYTHON = Path(sys.prefix) / "quix" / "bin" / "python"
@@ -39,7 +39,7 @@ def kafka_streams(layout: Layout, job: Job) -> Iterator[Run]:
         if layout == "count":
             return {key.decode(): int.from_bytes(value) for key, value in changelog.items()}
         entries = {key.decode(): json.loads(value) for key, value in changelog.items()}
-        return entries if layout == "entries" else entries.popitem()[1]
+        return entries.popitem()[1] if layout == "whole" else entries
 
     command = [
         *("java", "-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-XX:-UsePerfData"),
@@ -56,8 +56,8 @@ def quix_streams(layout: Layout, job: Job) -> Iterator[Run]:
     def view_of(changelog: Changelog) -> Any:
         # A key is the record's key, a bar, and the state's key as JSON.
         pairs = [(key.decode().split("|"), json.loads(value)) for key, value in changelog.items()]
-        if layout == "count":
-            return {page: count for (page, _), count in pairs}
+        if layout in ("count", "keyed"):
+            return {key: value for (key, _), value in pairs}
         state = {json.loads(name): value for (_, name), value in pairs}
         return state["view"] if layout == "whole" else {n: state[f"of/{n}"] for n in state["names"]}
 

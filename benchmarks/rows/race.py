@@ -24,6 +24,7 @@ class Workload:
     size: int
     folded: int
     read_view: Callable[[Playbook, str], Any] = Playbook.answer
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def _race(
             _record(ours, workload.size / seconds)
             view = workload.read_view(playbook, name)
             playbook.retire(name)
+            playbook.deployment.settle()
             for figure, job, run in zip(theirs, jobs, runs, strict=True):
                 seconds, reached = run()
                 _record(figure, (job.until - job.lead) / seconds)
@@ -101,4 +103,6 @@ def _remark(workload: Workload, view: Any, rivals: Sequence[Rival], jobs: Sequen
         for rival, job in zip(rivals, jobs, strict=True)
         if job.until - job.lead < workload.size
     )
-    return f"{workload.size:,} events, and a view of {len(encode(view)) / 1000:.0f} KB.{shorter}"
+    kilobytes = len(encode(view)) / 1000
+    size = f"{kilobytes:.0f} KB" if kilobytes < 2000 else f"{kilobytes / 1000:.0f} MB"
+    return f"{workload.size:,} events, and a view of {size}.{shorter}{workload.remark}"

@@ -1,12 +1,14 @@
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import islice
 
 import pytest
 
-from benchmarks.events import Mode
+from benchmarks.events import Mode, failed_payments
 from benchmarks.findings import Target
 from benchmarks.peers.engines import quickjs_round_trip, v8_unchecked
 from benchmarks.peers.job import Outcome
 from benchmarks.plan import Failed, Plan, document
+from benchmarks.rows.keyed import last_20
 from benchmarks.rows.race import Rival, campaign_workload, race
 
 ANY = Target("over", 0)
@@ -37,3 +39,17 @@ def test_a_peer_that_misses_one_event_fails_the_row(plan):
 
     with pytest.raises(Failed, match="careless and Playfold hold different views after 200 events"):
         list(race(plan, campaign_workload(plan, 50, 200), [Rival("careless", careless, ANY)]))
+
+
+def test_a_keyed_view_is_compared_key_by_key(plan):
+    view = {}
+    for attributes, data in islice(failed_payments(50, 400), 400):
+        kept = view.get(attributes["subject"], [])
+        view[attributes["subject"]] = [*kept, {"at": attributes["time"], **data}][-20:]
+    assert (len(view), max(map(len, view.values()))) == (50, 20)
+    rivals = [
+        Rival("careful", lambda _: nullcontext(lambda: Outcome(1, view)), ANY),
+        Rival("careless", lambda _: nullcontext(lambda: Outcome(1, view | {"c-0": []})), ANY),
+    ]
+    with pytest.raises(Failed, match="careless and Playfold hold different views"):
+        list(last_20(plan, 50, 400, rivals))

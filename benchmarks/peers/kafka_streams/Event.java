@@ -10,7 +10,7 @@ import org.apache.kafka.common.header.Headers;
 @JsonIgnoreProperties(ignoreUnknown = true)
 record Event(String type, String subject, String source, String time, Data data) {
   @JsonIgnoreProperties(ignoreUnknown = true)
-  record Data(Output output) {}
+  record Data(Output output, String order, long cents, String reason) {}
 
   @JsonIgnoreProperties(ignoreUnknown = true)
   record Output(String campaign, String recommendation, List<String> unmet) {}

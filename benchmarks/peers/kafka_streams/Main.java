@@ -29,6 +29,7 @@ public final class Main {
               .processValues(() -> new Intake(job, began));
       switch (job.layout()) {
         case "count" -> Views.count(events);
+        case "keyed" -> Views.keyed(events);
         case "whole" -> Views.whole(events);
         case "entries" -> Views.entries(builder, events);
         default -> throw new IllegalArgumentException(job.layout());

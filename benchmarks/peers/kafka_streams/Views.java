@@ -2,6 +2,7 @@ import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.ObjectReader;
 import com.fasterxml.jackson.databind.ObjectWriter;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -20,15 +21,38 @@ import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.Stores;
 
-/** The workloads' views, in cached stores in memory, since they are too small to need RocksDB. */
+/** The workloads' views, in cached stores: in memory, unless they are large enough for RocksDB. */
 final class Views {
   static final String STORE = "view";
+  private static final int PER_CUSTOMER = 20;
+
+  record Payment(String at, String order, long cents, String reason) {}
 
   static void count(KStream<String, Event> events) {
     events
         .filter((key, event) -> "page.viewed".equals(event.type()))
         .groupByKey()
         .count(store(Serdes.Long()));
+  }
+
+  /** Each customer's last payments, in RocksDB, which is the default store. */
+  static void keyed(KStream<String, Event> events) {
+    events
+        .filter((key, event) -> "payment.failed".equals(event.type()))
+        .groupByKey()
+        .aggregate(
+            ArrayList::new,
+            (key, event, last) -> {
+              Event.Data data = event.data();
+              last.add(new Payment(event.time(), data.order(), data.cents(), data.reason()));
+              if (last.size() > PER_CUSTOMER) {
+                last.remove(0);
+              }
+              return last;
+            },
+            Materialized.<String, List<Payment>, KeyValueStore<Bytes, byte[]>>as(STORE)
+                .withKeySerde(Serdes.String())
+                .withValueSerde(json(new TypeReference<>() {})));
   }
 
   /** The campaign view as one value, which a reader gets whole, as from Playfold. */
