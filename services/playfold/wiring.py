@@ -12,10 +12,12 @@ from playfold.history import Engine
 from playfold.history.checking import open_checker
 from playfold.interpreter import tune_interpreter
 from playfold.kafka import Cluster, Writer
+from playfold.ledger import Ledger
 from playfold.logs import start_logging
 from playfold.problems import CannotStart
-from playfold.query import Answers, ServedState, query_routes
+from playfold.query import Answers, ServedState, Wish, query_routes
 from playfold.query.metrics import Ages
+from playfold.runner import Runner, require_extra
 from playfold.settings import Settings
 from playfold.tokens import Tokens
 from playfold.web.app import create_app, guard
@@ -27,7 +29,9 @@ log = logging.getLogger("playfold")
 
 def run_service(service: str, host: str, port: int, settings: Settings) -> None:
     start_logging(service, settings)
-    tokens = None if service == "folder" else _tokens(service, host, settings)
+    if service == "runner":
+        require_extra()
+    tokens = None if service in ("folder", "runner") else _tokens(service, host, settings)
     tune_interpreter()
     with listen(host, port, "--port") as listener:
         uvloop.run(_run(service, listener, tokens, settings))
@@ -49,7 +53,7 @@ async def _run(
 ) -> None:
     cluster, peers = Cluster(settings), settings.metrics_from.split()
     await cluster.connect()
-    if service != "query":
+    if service in ("gateway", "folder"):
         await cluster.create_own_topics()
     log.info("The %s is listening on %s:%d", service, *listener.getsockname()[:2])
     if service == "folder":
@@ -61,6 +65,8 @@ async def _run(
         answers = Answers(state, engine)
         if service == "gateway":
             return await _gateway(listener, tokens, state, engine, answers)
+        if service == "runner":
+            return await _runner(listener, state, engine, answers)
         app = create_app(service, lambda: state.ready, [Ages(state)], peers)
         app.include_router(query_routes(state, answers))
         guard(app, tokens)
@@ -82,12 +88,26 @@ async def _gateway(
     async with AsyncExitStack() as stack:
         checker = await stack.enter_async_context(open_checker())
         writer = stack.enter_context(Writer(cluster.clients))
-        bots = BotStore(state, writer)
-        tools = Tools(state, answers, engine, checker, writer, bots)
+        bots, ledger = BotStore(state, writer), Ledger(cluster)
+        tools = Tools(state, answers, engine, checker, writer, bots, ledger)
         collectors, peers = [Ages(state), Waiting(bots)], cluster.settings.metrics_from.split()
         app = create_app("gateway", lambda: state.ready and bots.settled, collectors, peers)
         app.include_router(query_routes(state, answers))
         app.include_router(gateway_routes(tools))
         app.include_router(console_routes(app))
         guard(app, tokens, Witness(tools))
-        await serve(app, listener, state.run(), bots.run(), Mcp(app).run())
+        await serve(app, listener, state.run(), bots.run(), ledger.run(), Mcp(app).run())
+
+
+async def _runner(
+    listener: socket.socket, state: ServedState, engine: Engine, answers: Answers
+) -> None:
+    runner = Runner(
+        state.cluster,
+        state.replica,
+        engine,
+        lambda id, name, input, after: answers.answer(id, name, lambda _: input, Wish(after)),
+    )
+    peers = state.cluster.settings.metrics_from.split()
+    app = create_app("runner", lambda: state.ready and runner.ready, runner.collectors, peers)
+    await serve(app, listener, state.run(), runner.run())

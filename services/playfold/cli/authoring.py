@@ -6,21 +6,25 @@ from typing import Annotated, Any
 
 import typer
 
-from playfold.cli.files import located, parse_input, read_document
+from playfold.cli.files import located, parse_input, read_document, type_of
 from playfold.cli.output import Refusal, complain, counted, print_json, say
 from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Url, connect, worded
+from playfold.cli.types import TypeOfFile
 from playfold.cli.views import describe_stall
 from playfold.client import Refused
 
 
 def check(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The documents.")],
+    type: TypeOfFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Check documents as saving would, with no server."""
     from playfold.cli import offline  # Slow to import, and most commands only talk HTTP.
 
-    found = asyncio.run(offline.check([read_document(file) for file in files]))
+    sources = [read_document(file) for file in files]
+    types = [type or type_of(file, source) for file, source in zip(files, sources, strict=True)]
+    found = asyncio.run(offline.check(sources, types))
     by_file = list(zip(files, found, strict=True))
     if as_json:
         print_json({"errors": [{"file": str(f), **e} for f, errors in by_file for e in errors]})

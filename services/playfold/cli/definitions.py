@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from playfold.cli.files import located, read_document
+from playfold.cli.files import located, read_document, type_of
 from playfold.cli.output import Refusal, counted, print_json, progress, say
-from playfold.cli.remote import DEFAULT_URL, AsJson, Name, PlaybookId, Type, Url, connect
+from playfold.cli.remote import DEFAULT_URL, AsJson, Name, PlaybookId, Url, connect
+from playfold.cli.types import TypeOfFile, TypeOfName, find_type
 from playfold.cli.views import describe_stall
 from playfold.client import Client, Definition, Standing
 from playfold.names import check_name
@@ -21,7 +22,7 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait until the view is live.
 def save(
     playbook: PlaybookId,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The documents.")],
-    type: Type = "recall",
+    type: TypeOfFile = None,
     name: Annotated[str | None, typer.Option(help="By default, the file's stem.")] = None,
     wait: Wait = False,
     url: Url = DEFAULT_URL,
@@ -32,15 +33,17 @@ def save(
         raise typer.BadParameter("It goes with one file only.", param_hint="--name")
     client, names = connect(url), _names(files, name)
     sources = [read_document(file) for file in files]
-    versions = {d.name: d.version for d in client.list_definitions(playbook, type=type)}
-    _check_all(client, type, files, sources)
+    types = [type or type_of(file, source) for file, source in zip(files, sources, strict=True)]
+    known = (d for kind in set(types) for d in client.list_definitions(playbook, type=kind))
+    versions = {(d.type, d.name): d.version for d in known}
+    _check_all(client, types, files, sources)
     saved = []
-    for title, source in zip(names, sources, strict=True):
-        store = client.update_definition if title in versions else client.create_definition
-        saved.append(store(playbook, title, source, type=type))
+    for kind, title, source in zip(types, names, sources, strict=True):
+        store = client.update_definition if (kind, title) in versions else client.create_definition
+        saved.append(store(playbook, title, source, type=kind))
         if not as_json:
             version = saved[-1].version
-            same = version == versions.get(title)
+            same = version == versions.get((kind, title))
             say(
                 f"{title} is unchanged at version {version}."
                 if same
@@ -53,12 +56,14 @@ def show(
     playbook: PlaybookId,
     name: Name,
     version: Annotated[int | None, typer.Option(min=1, help="By default, the latest.")] = None,
-    type: Type = "recall",
+    type: TypeOfName = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Print a definition's document."""
-    definition = connect(url).get_definition(playbook, name, type=type, version=version)
+    client = connect(url)
+    kind = type or find_type(client, playbook, name)
+    definition = client.get_definition(playbook, name, type=kind, version=version)
     if as_json:
         print_json(definition.raw)
     elif sys.stdout.isatty():
@@ -91,12 +96,14 @@ def rebuild(
 def retire(
     playbook: PlaybookId,
     name: Name,
-    type: Type = "recall",
+    type: TypeOfName = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Retire a definition for good. Its view is dropped; its versions stay readable."""
-    definition = connect(url).retire_definition(playbook, name, type=type)
+    client = connect(url)
+    kind = type or find_type(client, playbook, name)
+    definition = client.retire_definition(playbook, name, type=kind)
     if as_json:
         return print_json(definition.raw)
     say(f"Retired {name}.")
@@ -115,9 +122,9 @@ def _names(files: list[Path], name: str | None) -> list[str]:
     return names
 
 
-def _check_all(client: Client, type: str, files: list[Path], sources: list[str]) -> None:
+def _check_all(client: Client, types: list[str], files: list[Path], sources: list[str]) -> None:
     lines, errors = [], []
-    for file, source in zip(files, sources, strict=True):
+    for type, file, source in zip(types, files, sources, strict=True):
         found = [cause.raw for cause in client.check_definition(source, type=type).errors]
         lines += located(file, found)
         errors += [{"file": str(file), **error} for error in found]
@@ -129,12 +136,13 @@ def _check_all(client: Client, type: str, files: list[Path], sources: list[str])
 def _finish(
     client: Client, playbook: str, saved: list[Definition], *, wait: bool, as_json: bool
 ) -> None:
-    live = wait_until_live(client, playbook, saved) if wait else {}
+    with_views = [definition for definition in saved if definition.type == "recall"]
+    live = wait_until_live(client, playbook, with_views) if wait else {}
     if as_json:
-        shown = [d.raw | ({"standing": live[d.name].raw} if wait else {}) for d in saved]
+        shown = [d.raw | ({"standing": live[d.name].raw} if d.name in live else {}) for d in saved]
         print_json(shown[0] if len(shown) == 1 else shown)
     elif wait:
-        for definition in saved:
+        for definition in with_views:
             folded = counted(live[definition.name].folded, "event")
             say(f"{definition.name} is live, with {folded} folded.")
 

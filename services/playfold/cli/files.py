@@ -1,6 +1,7 @@
 """Reading what users name on the command line: documents, event files and JSON."""
 
 import os
+import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,19 @@ from playfold.strict_json import BadJson, load_json
 # Far past the limit on documents even in UTF-16, so the checker is the one that words that limit.
 _MAX_FILE_BYTES = 256 << 10
 
+_OPENING = re.compile(r"\s*(?:(?:```|~~~).*\n\s*)?")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"""(?:^|[{,])( *)["']?(\w+)["']? *:""", re.MULTILINE)
+_TYPE_BY_KEY = {
+    "language": "recall",
+    "source": "recall",
+    "view": "recall",
+    "model": "reasoning",
+    "config": "reasoning",
+    "document": "workflow",
+    "do": "workflow",
+}
+
 
 def read_document(file: Path) -> str:
     try:
@@ -30,6 +44,17 @@ def read_document(file: Path) -> str:
         raise Refusal(f"{file}: {error.strerror}.") from None
     except BadEventFile as error:
         raise Refusal(f"{file}:{error.line}:1: {error.message}.") from None
+
+
+def type_of(file: Path, source: str) -> str:
+    """By its outermost telling key, so that even a broken document gets the right complaints."""
+    text = _OPENING.sub("", re.sub(r"\r\n?", "\n", source.lstrip("\ufeff")), count=1)
+    front = _FRONT_MATTER.match(text)
+    keys = [key for key in _KEY.finditer(front[1] if front else text) if key[2] in _TYPE_BY_KEY]
+    if keys:
+        outermost = min(keys, key=lambda key: (key[0][0] in "{,", len(key[1])))
+        return _TYPE_BY_KEY[outermost[2]]
+    return "workflow" if file.suffix.lower() in (".yaml", ".yml", ".json") else "recall"
 
 
 def located(file: Path, errors: Iterable[dict[str, Any]]) -> list[str]:

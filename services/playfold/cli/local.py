@@ -23,16 +23,22 @@ class ServiceName(StrEnum):
     GATEWAY = "gateway"
     QUERY = "query"
     FOLDER = "folder"
+    RUNNER = "runner"
 
 
-_PORTS = {ServiceName.GATEWAY: 8080, ServiceName.QUERY: 8081, ServiceName.FOLDER: 8082}
+_PORTS = {
+    ServiceName.GATEWAY: 8080,
+    ServiceName.QUERY: 8081,
+    ServiceName.FOLDER: 8082,
+    ServiceName.RUNNER: 8083,
+}
 
 
 def serve(
     service: Annotated[ServiceName, typer.Argument(help="Which one.")],
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="By default 8080, 8081 and 8082.")
+        int | None, typer.Option(min=1, max=65535, help="By default 8080, 8081, 8082 and 8083.")
     ] = None,
 ) -> None:
     """Run one service, on the Kafka that PLAYFOLD_BOOTSTRAP names."""
@@ -72,7 +78,7 @@ def demo() -> None:
     name, input = "customer-orders", {"customer": "c-1001"}
     with (
         tempfile.TemporaryDirectory(prefix="playfold-") as scratch,
-        dev_stack(Path(scratch)) as stack,
+        dev_stack(Path(scratch), runner=False) as stack,
     ):
         client = connect(stack.url)
         say("\n$ playfold playbook create shop")

@@ -42,9 +42,9 @@ class _FileRecord:
         return 0, self.time
 
 
-async def check(sources: list[str]) -> list[list[dict[str, Any]]]:
+async def check(sources: list[str], types: list[str]) -> list[list[dict[str, Any]]]:
     async with open_checker() as checker:
-        checked = [await check_document(checker, source) for source in sources]
+        checked = [await check_document(checker, *one) for one in zip(sources, types, strict=True)]
     return [[asdict(error) for error in one.errors] for one in checked]
 
 

@@ -14,7 +14,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 PlaybookId = Annotated[str, typer.Argument(metavar="PLAYBOOK", help="The playbook's id.")]
 Name = Annotated[str, typer.Argument(help="The function's name.")]
 Input = Annotated[str | None, typer.Option(metavar="JSON", help="The function's input.")]
-Type = Annotated[str, typer.Option(help="The type of definition.")]
 
 
 def connect(url: str, *, retry_for: float = 0) -> Client:

@@ -1,19 +1,42 @@
-"""`playfold run`."""
+"""`playfold run` and `runs`."""
 
+from enum import StrEnum
+from http import HTTPStatus
+from itertools import islice
 from typing import Annotated
 
 import typer
 
 from playfold.cli.files import parse_input
-from playfold.cli.output import print_json
-from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Name, PlaybookId, Type, Url, connect
+from playfold.cli.output import Refusal, complain, console, print_json, say, table
+from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Name, PlaybookId, Url, connect
+from playfold.cli.types import DefinitionType, TypeOfName, find_type
+from playfold.client import Run
+
+_QUIET_SECONDS = 5
+_POLL_SECONDS = 30
+_PATIENCE_SECONDS = 60
+_STATUSES = {
+    "not_found": 404,
+    "conflict": 409,
+    "content_too_large": 413,
+    "invalid_input": 422,
+    "unavailable": 503,
+}
+
+
+class Status(StrEnum):
+    STARTED = "started"
+    SUCCEEDED = "succeeded"
+    REJECTED = "rejected"
+    FAILED = "failed"
 
 
 def run(
     playbook: PlaybookId,
     name: Name,
     input: Input = None,
-    type: Type = "recall",
+    type: TypeOfName = None,
     after: Annotated[
         str | None, typer.Option(metavar="POSITION|now", help="Wait for the view to read this far.")
     ] = None,
@@ -23,16 +46,65 @@ def run(
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
-    """Run a function and print its output. The run is recorded in the history."""
+    """Run a function or a workflow to its end, and print its output. The run is recorded."""
     if after not in (None, "now") and not (after.isascii() and after.isdigit() and len(after) < 19):
         raise typer.BadParameter("Give a position, or now.", param_hint="--after")
-    given = parse_input(input)
-    done = connect(url).run_definition(
+    given, client = parse_input(input), connect(url)
+    kind = type or find_type(client, playbook, name)
+    done = client.run_definition(
         playbook,
         name,
         input=given,
-        type=type,
+        type=kind,
         after=None if after is None else "now" if after == "now" else int(after),
         previous=previous,
+        wait=None if kind == "recall" else _QUIET_SECONDS,
     )
+    if done.status == "started":
+        complain(
+            f"Waiting for a runner to end the run {done.run_id}. "
+            f"It goes on after Ctrl-C: see `playfold runs {playbook} {done.run_id}`."
+        )
+        client = connect(url, retry_for=_PATIENCE_SECONDS)
+    while done.status == "started":
+        done = client.get_run(playbook, done.run_id, wait=_POLL_SECONDS)
+    if done.status != "succeeded":
+        raise _refusal(done)
     print_json(done.output, pretty=not as_json)
+
+
+def runs(
+    playbook: PlaybookId,
+    run_id: Annotated[str | None, typer.Argument(help="Print this run's whole record.")] = None,
+    type: Annotated[DefinitionType | None, typer.Option(help="Only runs of this type.")] = None,
+    name: Annotated[str | None, typer.Option(help="Only runs of this definition.")] = None,
+    status: Annotated[Status | None, typer.Option(help="Only runs with this status.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list.")] = 20,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """List the runs of the last 30 days, newest first, or print one."""
+    client = connect(url)
+    if run_id is not None:
+        if type or name or status:
+            raise typer.BadParameter("It goes with no filter.", param_hint="RUN_ID")
+        return print_json(client.get_run(playbook, run_id).raw, pretty=not as_json)
+    pages = client.list_runs(
+        playbook, type=type, name=name, status=status, page_size=min(limit, 1000)
+    )
+    found = list(islice(pages, limit))
+    if as_json:
+        print_json([one.raw for one in found])
+    elif found:
+        rows = [(r.started_at, r.run_id, f"{r.type}/{r.name}", r.version, r.status) for r in found]
+        console().print(table(["Started", "Run", "Definition", "Version", "Status"], rows))
+    else:
+        say("No runs.")
+
+
+def _refusal(ended: Run) -> Refusal:
+    """The problem that its caller would have had, had the run ended sooner."""
+    why = {key: value for key, value in (ended.rejection or {}).items() if value is not None}
+    status = HTTPStatus(_STATUSES.get(why["reason"], 500))
+    kind = {"type": f"urn:playfold:problem:{why['reason']}", "title": status.phrase}
+    return Refusal(why["detail"], kind | {"status": status.value, **why, "run_id": ended.run_id})

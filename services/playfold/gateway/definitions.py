@@ -8,6 +8,7 @@ from pydantic import Field
 from playfold.catalog import (
     RECALL,
     SEMANTICS,
+    TYPES,
     Definition,
     Origin,
     Playbook,
@@ -18,6 +19,7 @@ from playfold.catalog import (
 from playfold.events import format_time
 from playfold.gateway.tools import Tools, stamp
 from playfold.history.checking import require_sound
+from playfold.history.documents import Documents
 from playfold.names import check_name
 from playfold.problems import Cause, Conflict, InvalidInput, NotFound, quoted
 from playfold.views.standing import Standing
@@ -25,6 +27,8 @@ from playfold.web.bodies import Body
 from playfold.web.paging import Listing, page_by_name
 
 MAX_SKIPS = 1000
+MAX_OTHERS = 256
+"""Of a playbook's reasoning functions, and of its workflows. At rest they cost nothing."""
 
 Position = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -60,14 +64,16 @@ class DefinitionInfo:
 
 
 def require_type(type: str) -> None:
-    if type != RECALL:
-        raise NotFound(f"There is no type of definition {quoted(type)}. Use {RECALL!r}.")
+    if type not in TYPES:
+        known = "Use 'recall', 'reasoning' or 'workflow'."
+        raise NotFound(f"There is no type of definition {quoted(type)}. {known}")
 
 
 class Definitions:
     def __init__(self, tools: Tools) -> None:
         self._tools = tools
         self._state = tools.state
+        self._documents = Documents(tools.engine)
 
     async def create(self, caller: str, id: str, type: str, new: NewDefinition) -> DefinitionInfo:
         require_type(type)
@@ -151,7 +157,7 @@ class Definitions:
         self, caller: str, id: str, type: str, name: str, source: str, expected: int
     ) -> None:
         (await self._state.current_catalog()).playbook(id).require_active()
-        await require_sound(self._tools.checker, source)
+        await require_sound(self._tools.checker, source, type)
         await self._tools.submit(
             SaveDefinition(
                 **stamp(caller, id),
@@ -160,7 +166,7 @@ class Definitions:
                 source=source,
                 semantics=SEMANTICS,
                 expected_version=expected,
-                limit=self._state.cluster.settings.max_functions,
+                limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
             )
         )
 
@@ -168,13 +174,13 @@ class Definitions:
         self, playbook: Playbook, definition: Definition, number: int | None
     ) -> DefinitionInfo:
         version = definition.version(number)
-        document = await self._tools.engine.document(version.source)
+        document = await self._documents.of(definition.type, version.source)
         status: Literal["active", "superseded", "retired"] = "active"
         if playbook.retired or definition.retired:
             status = "retired"
         elif version is not definition.current:
             status = "superseded"
-        build = definition.builds[-1]
+        build = definition.builds[-1] if definition.builds and status == "active" else None
         return DefinitionInfo(
             type=definition.type,
             name=definition.name,
@@ -184,7 +190,7 @@ class Definitions:
             description=document.description,
             input_schema=document.input_schema.raw if document.input_schema else None,
             output_schema=document.output_schema.raw if document.output_schema else None,
-            standing=self._state.standing(playbook, build) if status == "active" else None,
+            standing=self._state.standing(playbook, build) if build else None,
             saved_at=format_time(version.time),
             saved_by=version.caller,
         )

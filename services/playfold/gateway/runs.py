@@ -1,27 +1,33 @@
-"""Running a recall function, and recording the run in the history."""
+"""Starting runs, and reading their records."""
 
-import json
-import logging
-from dataclasses import dataclass
 from typing import Any, Literal
 
-import msgspec
 from pydantic import Field
 
-from playfold.catalog import Playbook
+from playfold.catalog import RECALL
 from playfold.clock import now_ms
-from playfold.events import MAX_DATA_DEPTH, MAX_EVENT_BYTES, Outgoing, format_time, structured
-from playfold.events.json_text import deeper_than
 from playfold.gateway.definitions import Position, require_type
-from playfold.gateway.tools import Tools, new_id
-from playfold.kafka import KafkaDown
-from playfold.problems import Problem
+from playfold.gateway.recall_runs import RecallRuns
+from playfold.gateway.run_records import (
+    Run,
+    RunSummary,
+    Status,
+    cursor_of,
+    place_of,
+    shown,
+    summary,
+)
+from playfold.gateway.tools import Tools
+from playfold.ledger import Row
+from playfold.names import new_id
+from playfold.problems import Cause, Conflict, InvalidInput, NotFound, Unavailable, quoted
 from playfold.query import Wish
+from playfold.runs import RUN_ID, Ended, Job, Started, digest_of, problem_of, require_small
+from playfold.strict_json import dump_json
 from playfold.web.bodies import Body
+from playfold.web.paging import Listing
 
-log = logging.getLogger(__name__)
-
-_ENVELOPE_BYTES = 4096
+MAX_WAIT_SECONDS = 30
 
 
 class NewRun(Body):
@@ -32,103 +38,116 @@ class NewRun(Body):
     previous: bool = Field(False, description="Accept the last view that was live")
     run_id: str | None = Field(
         None,
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$",
-        description="A repeat with the same id and result is a retry, which views count once",
+        pattern=f"^{RUN_ID}$",
+        description="A repeat returns that run; with another input it is a conflict",
     )
-
-
-@dataclass(frozen=True, slots=True)
-class RunRecord:
-    type: str
-    name: str
-    version: int
-    position: int
-    age_ms: int
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    run_id: str
-    status: Literal["succeeded"]
-    output: Any
-    record: RunRecord
-
-
-@dataclass(frozen=True, slots=True)
-class _Telling:
-    """The events of one run. Their ids follow from the run's, so repeating it repeats them."""
-
-    run_id: str
-    subject: str
-    caller: str
-    started: int
-
-    def events(self, ending: str, version: int, data: bytes) -> list[Outgoing]:
-        return [
-            self._event("run_started", self.started, version, None),
-            self._event(ending, now_ms(), version, data),
-        ]
-
-    def _event(self, type: str, time: int, version: int, data: bytes | None) -> Outgoing:
-        attributes: dict[str, str | int] = {
-            "id": f"{self.run_id}/{type}",
-            "source": f"/runs/{self.run_id}",
-            "type": type,
-            "subject": self.subject,
-            "time": format_time(time),
-            "caller": self.caller,
-            "definitionversion": version,
-        }
-        return structured(attributes, data)
+    wait: float = Field(
+        MAX_WAIT_SECONDS,
+        ge=0,
+        le=MAX_WAIT_SECONDS,
+        description="Seconds to wait for a reasoning function or a workflow to end",
+    )
 
 
 class Runs:
     def __init__(self, tools: Tools) -> None:
-        self._tools = tools
+        self._state = tools.state
+        self._ledger = tools.ledger
+        self._recalls = RecallRuns(tools)
 
     async def run(self, caller: str, id: str, type: str, name: str, new: NewRun) -> Run:
         require_type(type)
-        playbook, definition = await self._tools.state.recall(id, name)
-        telling = _Telling(new.run_id or new_id(), f"{type}/{name}", caller, now_ms())
-        input = _compact({} if new.input is None else new.input)
-        try:
-            answered = await self._tools.answers.answer(
-                id, name, lambda _: input, Wish(new.after, new.previous)
-            )
-        except KafkaDown:
-            raise
-        except Problem as problem:
-            why = msgspec.json.encode({"reason": problem.reason, "kind": problem.kind})
-            version = definition.current.number
-            await self._mention(playbook, telling.events("run_rejected", version, why))
-            raise
-        except Exception:
-            why = msgspec.json.encode({"reason": Problem.reason})
-            await self._mention(
-                playbook, telling.events("run_failed", definition.current.number, why)
-            )
-            raise
-        events = telling.events("run_succeeded", answered.version, _result(answered.output))
-        await self._tools.append(playbook, events)
-        record = RunRecord(type, name, answered.version, answered.position, answered.age_ms)
-        return Run(telling.run_id, "succeeded", msgspec.Raw(answered.output), record)
+        if type != RECALL:
+            if new.previous:
+                rule = "Only a recall function has a previous view."
+                raise InvalidInput(rule, [Cause(rule, "/previous")])
+            await self._state.current_catalog()
+            await self._ledger.require_ready()
+        playbook, definition = await self._state.definition(id, type, name)
+        input = {} if new.input is None else new.input
+        job = Job(
+            *(new_id(), now_ms(), caller, id, new.run_id or new_id(), type, name),
+            *(definition.current.number, dump_json(input), digest_of(type, name, input)),
+        )
+        # A run that exists is returned even after its definition is retired.
+        row = self._ledger.index.find(id, job.run_id) if new.run_id else None
+        if row is None:
+            playbook.require_active()
+            definition.require_active()
+            if type != RECALL:
+                require_small(job.input)
+                row = await self._ledger.enter(job)
+            elif new.run_id:
+                row = await self._recalls.claim(job)
+        if row:
+            _require_same(row, job)
+        if row and type == RECALL:
+            row = await self._recalls.outwait(row)
+        record: Job | Started | Ended
+        if row is None or row.stage == "claimed" or row.repeatable:
+            wish, again = Wish(new.after, new.previous), bool(row and row.repeatable)
+            record = await self._recalls.run(playbook, job, wish, again=again)
+        else:
+            record = await self._read(await self._ledger.until(row, _has_ended, new.wait))
+        if isinstance(record, Ended) and record.status != "succeeded":
+            raise problem_of(record)
+        return shown(record)
 
-    async def _mention(self, playbook: Playbook, events: list[Outgoing]) -> None:
-        """The caller needs the refusal more than the news that it could not be recorded."""
-        try:
-            await self._tools.append(playbook, events)
-        except KafkaDown as problem:
-            log.warning("A refused run was not recorded: %s", problem)
+    async def get(self, id: str, run_id: str, wait: float) -> Run:
+        await self._state.playbook(id)
+        row = self._ledger.index.find(id, run_id)
+        if not (row and row.ended) or row.repeatable:
+            await self._ledger.sync()
+            row = self._ledger.index.find(id, run_id)
+        if row is None or not (row.listed or row.stage == "unreadable"):
+            raise _no_such_run(id, run_id)
+        return shown(await self._read(await self._ledger.until(row, _has_ended, wait)))
+
+    async def list(
+        self,
+        id: str,
+        type: str | None,
+        name: str | None,
+        status: Status | None,
+        limit: int,
+        cursor: str | None,
+    ) -> Listing[RunSummary]:
+        before = place_of(cursor) if cursor else None
+        await self._state.playbook(id)
+        await self._ledger.sync()
+        given = {"type": type, "name": name, "stage": status}
+        wanted = {column: value for column, value in given.items() if value is not None}
+        rows = self._ledger.index.newest(id, wanted, before, limit + 1)
+        more = cursor_of(rows[limit - 1]) if len(rows) > limit else None
+        return Listing([summary(row) for row in rows[:limit]], more)
+
+    async def _read(self, row: Row) -> Job | Started | Ended:
+        _require_readable(row)
+        (record,) = await self._ledger.read([row.spot])
+        if not isinstance(record, Job | Started | Ended):
+            raise _no_such_run(row.playbook, row.run_id)
+        return record
 
 
-def _compact(value: Any) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace")  # Which is how JSON writes a lone surrogate.
+def _has_ended(row: Row) -> bool:
+    return row.ended or row.stage == "unreadable"
 
 
-def _result(output: bytes) -> bytes:
-    """An output that would make its event unreadable is recorded by its size."""
-    data = b'{"output":%b}' % output
-    if len(data) <= MAX_EVENT_BYTES - _ENVELOPE_BYTES and not deeper_than(MAX_DATA_DEPTH, data):
-        return data
-    return b'{"output_bytes":%d}' % len(output)
+def _require_readable(row: Row) -> None:
+    if row.stage == "unreadable":
+        detail = f"The run {row.run_id!r} is stored in a format that this gateway cannot read."
+        raise Unavailable("starting", f"{detail} It needs an upgrade.")
+
+
+def _require_same(row: Row, job: Job) -> None:
+    _require_readable(row)
+    if row.digest != job.digest:
+        raise Conflict(
+            "taken",
+            f"The run {job.run_id!r} was started with another input, or of another definition. "
+            "Give this one a `run_id` of its own.",
+        )
+
+
+def _no_such_run(id: str, run_id: str) -> NotFound:
+    return NotFound(f"The playbook {id!r} has no run {quoted(run_id)}. Runs are kept for 30 days.")

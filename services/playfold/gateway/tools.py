@@ -10,6 +10,7 @@ from playfold.events import Outgoing
 from playfold.gateway.bots.store import BotStore
 from playfold.history import Engine, Schemas, Source
 from playfold.kafka import Entry, Writer
+from playfold.ledger import Ledger
 from playfold.names import new_id
 from playfold.query import Answers, ServedState
 from playfold.sandbox import Checker
@@ -39,6 +40,7 @@ class Tools:
     checker: Checker
     writer: Writer
     bots: BotStore
+    ledger: Ledger
     readers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_SCANS))
 
     async def submit(self, command: Command) -> None:

@@ -2,13 +2,22 @@
 
 from fastapi import APIRouter
 
-from playfold.gateway.routes import bot_runs, bots, cards, definitions, events, memories, playbooks
+from playfold.gateway.routes import (
+    bot_runs,
+    bots,
+    cards,
+    definitions,
+    events,
+    memories,
+    playbooks,
+    runs,
+)
 from playfold.gateway.tools import Tools
 from playfold.web.replies import PROBLEMS
 
 
 def gateway_routes(tools: Tools) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=PROBLEMS)
-    for module in (playbooks, events, definitions, bots, bot_runs, memories, cards):
+    for module in (playbooks, events, definitions, runs, bots, bot_runs, memories, cards):
         router.include_router(module.routes(tools))
     return router

@@ -1,10 +1,10 @@
-"""Definitions, and running or trying them."""
+"""Definitions, and checking or trying them."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from playfold.catalog import RECALL
+from playfold.catalog import TYPES
 from playfold.gateway.definitions import (
     DefinitionInfo,
     Definitions,
@@ -13,7 +13,6 @@ from playfold.gateway.definitions import (
     Rebuild,
     require_type,
 )
-from playfold.gateway.runs import NewRun, Run, Runs
 from playfold.gateway.tools import Tools
 from playfold.gateway.trials import NewTrial, Trials
 from playfold.history.checking import Checked, check_document
@@ -23,7 +22,7 @@ from playfold.web.operations import Operation, caller_of
 from playfold.web.paging import Cursor, Limit, Listing
 from playfold.web.replies import json_reply
 
-Type = Annotated[str, Path(json_schema_extra={"enum": [RECALL]})]
+Type = Annotated[str, Path(json_schema_extra={"enum": list(TYPES)})]
 
 _ALL = "/playbooks/{playbook}/definitions/{type}"
 _ONE = _ALL + "/{name}"
@@ -35,7 +34,7 @@ class Document(Body):
 
 def routes(tools: Tools) -> APIRouter:
     router = APIRouter(route_class=Operation, tags=["definitions"])
-    definitions, runs, trials = Definitions(tools), Runs(tools), Trials(tools)
+    definitions, trials = Definitions(tools), Trials(tools)
 
     @router.post(
         _ALL,
@@ -44,6 +43,10 @@ def routes(tools: Tools) -> APIRouter:
         openapi_extra=NewDefinition.documented(),
     )
     async def create_definition(playbook: str, type: Type, request: Request) -> Response:
+        """Saves a new recall function, reasoning function or workflow from its document.
+
+        `get_guide` has each type's format. A refusal gives the line of every problem.
+        """
         new = await read_body(request, NewDefinition)
         return json_reply(
             await definitions.create(caller_of(request).name, playbook, type, new), 201
@@ -51,7 +54,7 @@ def routes(tools: Tools) -> APIRouter:
 
     @router.put(_ONE, response_model=DefinitionInfo, openapi_extra=NewVersion.documented())
     async def update_definition(playbook: str, type: Type, name: str, request: Request) -> Response:
-        """Saves a new version, whose view is built from the start. The same source makes none."""
+        """Saves a new version, unless the source is the same. A view is built from the start."""
         new = await read_body(request, NewVersion)
         return json_reply(
             await definitions.update(caller_of(request).name, playbook, type, name, new)
@@ -61,12 +64,14 @@ def routes(tools: Tools) -> APIRouter:
     async def get_definition(
         playbook: str, type: Type, name: str, version: Annotated[int | None, Query(ge=1)] = None
     ) -> Response:
+        """Its document and schemas and, for a recall function, the standing of its view."""
         return json_reply(await definitions.get(playbook, type, name, version))
 
     @router.get(_ALL, response_model=Listing[DefinitionInfo])
     async def list_definitions(
         playbook: str, type: Type, limit: Limit = 100, cursor: Cursor = None
     ) -> Response:
+        """The latest version of each definition of one type, by name, retired ones too."""
         return json_reply(await definitions.list(playbook, type, limit, cursor))
 
     @router.post(_ONE + "/retire", response_model=DefinitionInfo)
@@ -84,18 +89,12 @@ def routes(tools: Tools) -> APIRouter:
         how = await read_body(request, Rebuild)
         return json_reply(await definitions.rebuild(caller_of(request).name, playbook, name, how))
 
-    @router.post(_ONE + "/run", response_model=Run, openapi_extra=NewRun.documented())
-    async def run_definition(playbook: str, type: Type, name: str, request: Request) -> Response:
-        """Answers, and records the run in the history, refused or not."""
-        new = await read_body(request, NewRun)
-        return json_reply(await runs.run(caller_of(request).name, playbook, type, name, new))
-
     @router.post("/check/{type}", response_model=Checked, openapi_extra=Document.documented())
     async def check_definition(type: Type, request: Request) -> Response:
+        """Finds the problems that saving would, each with its line, and saves nothing."""
         require_type(type)
-        return json_reply(
-            await check_document(tools.checker, (await read_body(request, Document)).source)
-        )
+        document = await read_body(request, Document)
+        return json_reply(await check_document(tools.checker, document.source, type))
 
     @router.post(
         "/playbooks/{playbook}/try", response_model=Tried, openapi_extra=NewTrial.documented()

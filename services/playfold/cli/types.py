@@ -1,0 +1,41 @@
+"""A definition's type, which commands work out unless they are told."""
+
+from contextlib import suppress
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from playfold.cli.output import Refusal
+from playfold.client import Client, NotFound
+from playfold.problems import NotFound as NoSuch
+from playfold.problems import quoted
+
+
+class DefinitionType(StrEnum):
+    RECALL = "recall"
+    REASONING = "reasoning"
+    WORKFLOW = "workflow"
+
+
+TypeOfFile = Annotated[
+    DefinitionType | None, typer.Option(help="By default, what each document is.")
+]
+TypeOfName = Annotated[
+    DefinitionType | None, typer.Option(help="Needed only if two types have that name.")
+]
+
+
+def find_type(client: Client, playbook: str, name: str) -> str:
+    """A definition that is in use goes before a retired one of the same name."""
+    found = []
+    for type in DefinitionType:
+        with suppress(NotFound):
+            found.append(client.get_definition(playbook, name, type=type))
+    if not found:
+        client.get_playbook(playbook)
+        raise NoSuch(f"The playbook {playbook!r} has no function or workflow {quoted(name)}.")
+    types = [d.type for d in found if d.status != "retired"] or [d.type for d in found]
+    if len(types) > 1:
+        raise Refusal(f"{name} has more than one type. Give --type {' or --type '.join(types)}.")
+    return types[0]

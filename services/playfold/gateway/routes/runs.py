@@ -1,0 +1,55 @@
+"""Starting runs, and reading their records."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from playfold.gateway.routes.definitions import Type
+from playfold.gateway.run_records import Run, RunSummary, Status
+from playfold.gateway.runs import MAX_WAIT_SECONDS, NewRun, Runs
+from playfold.gateway.tools import Tools
+from playfold.web.bodies import read_body
+from playfold.web.operations import Operation, caller_of
+from playfold.web.paging import Cursor, Limit, Listing
+from playfold.web.replies import json_reply
+
+Wait = Annotated[
+    float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the run to end")
+]
+
+
+def routes(tools: Tools) -> APIRouter:
+    router = APIRouter(prefix="/playbooks/{playbook}", route_class=Operation, tags=["runs"])
+    runs = Runs(tools)
+
+    @router.post(
+        "/definitions/{type}/{name}/run", response_model=Run, openapi_extra=NewRun.documented()
+    )
+    async def run_definition(playbook: str, type: Type, name: str, request: Request) -> Response:
+        """Runs a function or a workflow, and records the run in the history, refused or not.
+
+        A run that has not ended in 30 s is returned as `started`, and `get_run` has the rest.
+        """
+        new = await read_body(request, NewRun)
+        return json_reply(await runs.run(caller_of(request).name, playbook, type, name, new))
+
+    @router.get("/runs/{run_id}", response_model=Run)
+    async def get_run(
+        playbook: str, run_id: Annotated[str, Path(max_length=128)], wait: Wait = 0
+    ) -> Response:
+        """A run of the last 30 days: its input, its output or rejection, its prompt or steps."""
+        return json_reply(await runs.get(playbook, run_id, wait))
+
+    @router.get("/runs", response_model=Listing[RunSummary])
+    async def list_runs(
+        playbook: str,
+        type: Literal["recall", "reasoning", "workflow"] | None = None,
+        name: Annotated[str | None, Query(max_length=48)] = None,
+        status: Status | None = None,
+        limit: Limit = 100,
+        cursor: Cursor = None,
+    ) -> Response:
+        """The runs of the last 30 days, newest first, without their inputs and outputs."""
+        return json_reply(await runs.list(playbook, type, name, status, limit, cursor))
+
+    return router
