@@ -302,3 +302,35 @@ def test_each_recorded_case_is_accepted_or_refused_at_its_line(check):
     lines = {case["name"]: {flaw.line for flaw in check(case["document"])} for case in cases}
 
     assert lines == {case["name"]: {case["expect"].get("refused_line")} - {None} for case in cases}
+
+
+def with_keys(view="$event.subject", input="$input.customer"):
+    schema = "{ properties: { customer: { type: string }, last: { type: integer } } }"
+    return document(
+        f"view:\n  key: '${{ {view} }}'\ninput:\n  key: '${{ {input} }}'\n  schema: {schema}"
+    )
+
+
+@pytest.mark.parametrize(
+    "key", ["$event.data.customer", "`${$event.source}/${$event.subject}`", "null", "$event.time"]
+)
+def test_a_key_may_be_text_or_nothing_or_come_from_the_data(check, key):
+    assert check(with_keys(key)) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (with_keys(view="$event.‸subjet"), "Did you mean 'subject'"),
+        (with_keys(view="‸$event.depth"), "A key is a string, but this is `number | undefined`"),
+        (with_keys(view="‸$input.customer"), "`$input` is not declared"),
+        (with_keys(view="‸$event.id), ($event.id"), "A key must be a single expression"),
+        (with_keys(input="$input.‸client"), "'client' does not exist"),
+        (with_keys(input="‸$input.last"), "A key is a string"),
+        (document("view:\n  key: ‸'${ $event.id }'"), "`view.key` needs `input.key` as well"),
+        (document("input:\n  key: ‸'${ $input.id }'"), "`input.key` needs `view.key` as well"),
+        (document("view: {key: ‸subject}\ninput: {key: '${ $input.a }'}"), "is an expression"),
+    ],
+)
+def test_a_faulty_key_is_refused_at_its_place(refused, source, words):
+    assert words in refused(source)

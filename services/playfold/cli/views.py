@@ -1,14 +1,15 @@
-"""`playfold standing`."""
+"""`playfold standing` and `keys`."""
 
 import time
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
 from rich.console import Group, RenderableType
 from rich.live import Live
 
-from playfold.cli.output import console, counted, one_line, print_json, table
-from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
+from playfold.cli.output import console, counted, one_line, print_json, say, table
+from playfold.cli.remote import DEFAULT_URL, AsJson, Name, PlaybookId, Url, connect
 from playfold.client import Standing
 from playfold.views import stalls
 
@@ -43,6 +44,25 @@ def standing(
         screen.print(standings(fetch()))
 
 
+def keys(
+    playbook: PlaybookId,
+    name: Name,
+    prefix: Annotated[str | None, typer.Option(help="Only the keys that begin so.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="By default, all of them.")] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Print the keys of a keyed view, one on each line."""
+    pages = connect(url).list_keys(
+        playbook, name, prefix=prefix, page_size=min(limit or 1000, 1000)
+    )
+    found = islice(pages, limit)
+    if as_json:
+        return print_json({"items": [key.raw for key in found]})
+    for key in found:
+        say(one_line(key.key))
+
+
 def standings(items: list[Standing]) -> RenderableType:
     if not items:
         return "This playbook has no views. Add one with `playfold save`."
@@ -70,6 +90,8 @@ def _notes(standing: Standing) -> list[str]:
         notes.append(f"is stale: no folder has been heard for {standing.age_ms // 1000:,} s.")
     if standing.partial:
         notes.append("is partial: it was built from what was left of the history.")
+    if standing.keys is not None:
+        notes.append(f"has {counted(standing.keys, 'key')}.")
     passed = {
         "duplicate": standing.duplicates,
         "unreadable record": standing.unreadable,

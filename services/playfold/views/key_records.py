@@ -17,9 +17,9 @@ def is_key_state(value: bytes | None) -> bool:
 
 
 def key_view(value: bytes) -> bytes:
-    # The length, which follows the header, takes one to three bytes.
+    # The length, which follows the header, takes one to three bytes, and most often two.
     for start in (len(_HEADER) + 2, len(_HEADER) + 1, len(_HEADER) + 3):
-        if len(value) > start and value.startswith(_before(len(value) - start)):
+        if len(value) > start and value[:start] == _before(len(value) - start):
             return value[start:]
     record = RECORDS.decode(value)
     if not isinstance(record, KeyState):
