@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: install demo test test-install lint format bench bench-all chaos requirements
+.PHONY: install demo test test-install lint format bench bench-all bench-million chaos requirements
 
 install: .venv/installed
 
@@ -53,6 +53,9 @@ bench: .venv/bench-installed
 
 bench-all: .venv/bench-installed .venv/quix/installed
 	$(BIN)/python -m benchmarks all $(BENCH_FLAGS)
+
+bench-million: .venv/bench-installed
+	$(BIN)/python -m benchmarks.million $(FLAGS)
 
 .venv/bench-installed: benchmarks/requirements/harness.txt | .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r $<

@@ -43,7 +43,14 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         definitions.rebuild,
         definitions.retire,
     ],
-    "Events and answers": [events.publish, events.events, runs.run, runs.runs, views.standing],
+    "Events and answers": [
+        events.publish,
+        events.events,
+        runs.run,
+        runs.runs,
+        views.standing,
+        views.keys,
+    ],
     "Bots": [bots.remember, bots.memories, bots.forget, bots.accept_memories],
 }
 for panel, commands in _PANELS.items():
