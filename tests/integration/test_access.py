@@ -1,12 +1,14 @@
 import json
 import re
 import stat
+from collections import defaultdict
 
 import pytest
 
 from playfold.access import Role
 from playfold.children import free_port
 from playfold.tokens import add_token
+from tests.harness.bots import bearer
 from tests.harness.deployment import Deployment, cli
 from tests.harness.playbook import SUM, event, ok, refusal
 from tests.harness.waiting import eventually
@@ -18,6 +20,17 @@ READING = {
     "get_definition",
     "list_definitions",
     "list_playbook_events",
+    "list_keys",
+    "get_run",
+    "list_runs",
+}
+HOSTING = {"get_prompt", "open_run", "report_call", "end_run", "report_edit", "get_thread"}
+REMEMBERING = {
+    "memory_add",
+    "memory_update",
+    "memory_forget",
+    "memory_list",
+    "instructions_propose",
 }
 AUTHORING = {
     "check_definition",
@@ -27,20 +40,20 @@ AUTHORING = {
     "rebuild_view",
     "run_definition",
 }
-OWNING = {"create_playbook", "retire_playbook", "retire_definition"}
+OWNING = {
+    *("create_playbook", "retire_playbook", "retire_definition"),
+    *("put_bot", "get_bot", "list_bots", "accept_memory"),
+    *("list_cards", "approve_card", "decline_card", "test_card"),
+}
 FINDING = {"list_playbooks", "get_playbook"}
 MAY = {
-    "host": FINDING,
+    "host": FINDING | HOSTING,
     "producer": FINDING | {"publish_event"},
     "reader": FINDING | READING,
-    "agent": FINDING | READING,
+    "agent": FINDING | READING | REMEMBERING,
     "author": FINDING | READING | AUTHORING,
-    "owner": FINDING | READING | AUTHORING | OWNING | {"publish_event"},
+    "owner": FINDING | READING | AUTHORING | HOSTING | REMEMBERING | OWNING | {"publish_event"},
 }
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +117,9 @@ def test_every_route_with_every_role_with_no_token_and_with_another_playbooks(se
                 operation = described["operationId"]
                 walked.add(operation)
                 # An absent name, and the playbook's retirement last, so that nothing changes.
-                url = base + route.format(playbook="shop", type="recall", name="absent")
+                url = base + route.format_map(
+                    defaultdict(lambda: "absent", playbook="shop", type="recall")
+                )
                 body = {"playbook": "shop"} if method != "get" else None
                 if operation == "retire_playbook":
                     last = url

@@ -10,6 +10,7 @@ import pytest
 
 from playfold.children import free_port
 from tests.harness.deployment import cli
+from tests.harness.bots import Bot
 from tests.harness.playbook import SUM, event, ok, recall, refusal
 
 JSON = {"content-type": "application/json"}
@@ -134,6 +135,7 @@ def test_generated_requests_meet_no_failure_and_replies_match_the_openapi_docume
     # 503 is how a view says "not yet".
     allowed = '[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "503"]\n'
     existing = '[parameters]\n"path.playbook" = "fuzzed"\n"path.name" = "sum"\n'
+    existing += f'"path.bot" = "{Bot(playbook).name}"\n"query.wait" = 0\n'
 
     # Once with names that exist, so that requests get past the look-ups, and once with any.
     for config, options in [

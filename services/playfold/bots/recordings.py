@@ -20,7 +20,7 @@ class BotTool(Struct, frozen=True):
     description: str
     input_schema: bytes
     effect: Effect
-    compare: tuple[str, ...] | None
+    compare: list[str] | None
 
 
 class BotRunOpened(Struct, frozen=True):

@@ -157,5 +157,5 @@ class BotRuns:
 
 
 def _kept(tool: DeclaredTool) -> BotTool:
-    compare = None if tool.compare is None else tuple(tool.compare)
-    return BotTool(tool.name, tool.description, dump_json(tool.input_schema), tool.effect, compare)
+    schema = dump_json(tool.input_schema)
+    return BotTool(tool.name, tool.description, schema, tool.effect, tool.compare)

@@ -27,10 +27,12 @@ def routes(tools: Tools) -> APIRouter:
     async def list_playbooks(
         request: Request, limit: Limit = 100, cursor: Cursor = None
     ) -> Response:
+        """Those that the token is for, by id."""
         return json_reply(await playbooks.list(caller_of(request), limit, cursor))
 
     @router.get("/{playbook}", response_model=PlaybookInfo)
     async def get_playbook(playbook: str) -> Response:
+        """Its name, its status, and the Kafka topic that holds its history."""
         return json_reply(await playbooks.get(playbook))
 
     @router.post("/{playbook}/retire", response_model=PlaybookInfo)
