@@ -7,6 +7,9 @@ from datetime import UTC, datetime
 
 from playfold.settings import Settings
 
+_RATION_LINES = 20
+_RATION_SECONDS = 10
+
 
 class _Lines(logging.Formatter):
     def __init__(self, service: str, secrets: list[str], *, as_json: bool) -> None:
@@ -36,6 +39,23 @@ class _Lines(logging.Formatter):
         return text
 
 
+class _Ration(logging.Filter):
+    """In an outage every Kafka client reports each failed connection, many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._since = 0.0
+        self._count = 0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.created - self._since >= _RATION_SECONDS:
+            if (dropped := self._count - _RATION_LINES) > 0:
+                record.msg, record.args = f"{record.getMessage()} ({dropped:,} lines left out)", ()
+            self._since, self._count = record.created, 0
+        self._count += 1
+        return self._count <= _RATION_LINES
+
+
 def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
@@ -47,3 +67,5 @@ def start_logging(service: str, settings: Settings) -> None:
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("playfold").setLevel(settings.log_level.upper())
+    if settings.log_level != "debug":
+        logging.getLogger("playfold.kafka").addFilter(_Ration())

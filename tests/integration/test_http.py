@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from playfold.children import free_port
-from tests.harness.deployment import cli
 from tests.harness.bots import Bot
+from tests.harness.deployment import cli
 from tests.harness.playbook import SUM, event, ok, recall, refusal
 
 JSON = {"content-type": "application/json"}

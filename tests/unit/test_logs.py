@@ -1,9 +1,12 @@
 import json
+import logging
 import os
 import subprocess
 import sys
 
 import pytest
+
+from playfold.logs import _Ration
 
 SCRIPT = """
 import logging
@@ -31,3 +34,15 @@ def test_whoever_logs_a_secret_or_a_control_character_it_is_not_written(format):
     assert log.count("[redacted]") == 2
     assert not any(text in log for text in ("kafka-secret", "registry-secret", "\x1b", "\nforged"))
     assert format == "text" or json.loads(log)["level"] == "error"
+
+
+def test_a_flood_from_the_kafka_clients_is_cut_short_and_counted():
+    ration = _Ration()
+    records = [
+        logging.makeLogRecord({"msg": "%s is down", "args": ("broker",), "created": at})
+        for at in [100] * 50 + [110]
+    ]
+
+    kept = [record.getMessage() for record in records if ration.filter(record)]
+
+    assert kept == ["broker is down"] * 20 + ["broker is down (30 lines left out)"]
