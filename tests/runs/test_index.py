@@ -46,17 +46,17 @@ def test_lists_leave_out_claims_and_unlisted_work_and_page_through_equal_times()
     index = index_of(*hidden, *jobs, *(Started(one, 0) for one in jobs[::2]))
 
     seen, before = [], None
-    while rows := index.newest("shop", {"stage": "started"}, before, 2):
+    while rows := index.newest("shop", 2, status="started", before=before):
         seen += [row.run_id for row in rows]
         before = rows[-1].time, rows[-1].key
 
     assert sorted(seen) == [one.run_id for one in jobs]
-    assert index.newest("other", {}, None, 10) == []
+    assert index.newest("other", 10) == []
 
 
 def test_runs_are_forgotten_after_thirty_days_but_not_before_they_are_ended():
-    old = [ending(job(f"r{n}"), b"1", {}, 1) for n in range(2500)]
+    old = [ending(job(f"r{n}"), b"1", {}, 1) for n in range(600)]
     index = index_of(*old, Started(job("open"), 0), job("new", time=2))
 
     assert [index.expire(KEPT_MS + 1) for _ in range(2)] == [True, False]
-    assert [row.run_id for row in index.newest("shop", {}, None, 10)] == ["new", "open"]
+    assert [row.run_id for row in index.newest("shop", 10)] == ["new", "open"]

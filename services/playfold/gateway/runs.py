@@ -1,5 +1,6 @@
 """Starting runs, and reading their records."""
 
+import asyncio
 from typing import Any, Literal
 
 from pydantic import Field
@@ -23,6 +24,7 @@ from playfold.names import new_id
 from playfold.problems import Cause, Conflict, InvalidInput, NotFound, Unavailable, quoted
 from playfold.query import Wish
 from playfold.runs import RUN_ID, Ended, Job, Started, digest_of, problem_of, require_small
+from playfold.signals import first
 from playfold.strict_json import dump_json
 from playfold.web.bodies import Body
 from playfold.web.paging import Listing
@@ -55,7 +57,9 @@ class Runs:
         self._ledger = tools.ledger
         self._recalls = RecallRuns(tools)
 
-    async def run(self, caller: str, id: str, type: str, name: str, new: NewRun) -> Run:
+    async def run(
+        self, caller: str, id: str, type: str, name: str, new: NewRun, stopping: asyncio.Event
+    ) -> Run:
         require_type(type)
         if type != RECALL:
             if new.previous:
@@ -88,12 +92,12 @@ class Runs:
             wish, again = Wish(new.after, new.previous), bool(row and row.repeatable)
             record = await self._recalls.run(playbook, job, wish, again=again)
         else:
-            record = await self._read(await self._ledger.until(row, _has_ended, new.wait))
+            record = await self._latest(row, new.wait, stopping)
         if isinstance(record, Ended) and record.status != "succeeded":
             raise problem_of(record)
         return shown(record)
 
-    async def get(self, id: str, run_id: str, wait: float) -> Run:
+    async def get(self, id: str, run_id: str, wait: float, stopping: asyncio.Event) -> Run:
         await self._state.playbook(id)
         row = self._ledger.index.find(id, run_id)
         if not (row and row.ended) or row.repeatable:
@@ -101,7 +105,7 @@ class Runs:
             row = self._ledger.index.find(id, run_id)
         if row is None or not (row.listed or row.stage == "unreadable"):
             raise _no_such_run(id, run_id)
-        return shown(await self._read(await self._ledger.until(row, _has_ended, wait)))
+        return shown(await self._latest(row, wait, stopping))
 
     async def list(
         self,
@@ -115,13 +119,18 @@ class Runs:
         before = place_of(cursor) if cursor else None
         await self._state.playbook(id)
         await self._ledger.sync()
-        given = {"type": type, "name": name, "stage": status}
-        wanted = {column: value for column, value in given.items() if value is not None}
-        rows = self._ledger.index.newest(id, wanted, before, limit + 1)
+        index = self._ledger.index
+        rows = index.newest(id, limit + 1, type=type, name=name, status=status, before=before)
         more = cursor_of(rows[limit - 1]) if len(rows) > limit else None
         return Listing([summary(row) for row in rows[:limit]], more)
 
-    async def _read(self, row: Row) -> Job | Started | Ended:
+    async def _latest(
+        self, row: Row, wait: float, stopping: asyncio.Event
+    ) -> Job | Started | Ended:
+        """Waits for the run's end, unless this gateway is stopping: the run goes on without it."""
+        if wait and not _has_ended(row):
+            await first(self._ledger.until(row, _has_ended, wait), stopping.wait())
+            row = self._ledger.index.find(row.playbook, row.run_id) or row
         _require_readable(row)
         (record,) = await self._ledger.read([row.spot])
         if not isinstance(record, Job | Started | Ended):

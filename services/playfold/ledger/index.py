@@ -7,9 +7,12 @@ vanishes with the process. The jobs and runs topics may be applied in any interl
 import hashlib
 import json
 import sqlite3
+from heapq import merge
+from itertools import islice
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from playfold.catalog import RECALL
+from playfold.catalog import RECALL, TYPES
 from playfold.problems import Unavailable
 from playfold.runs import Claim, Ended, Ending, Job, Journalled, Started, key_of
 
@@ -19,21 +22,23 @@ KEPT_MS = 30 * 86_400_000
 Stage = Literal["claimed", "queued", "started", "unreadable"] | Ending
 
 _ENDINGS = ("succeeded", "rejected", "failed")
-_EXPIRED_AT_ONCE = 2000
+_UNENDED = ("queued", "started")
+_LATEST = 1 << 62
+_EXPIRED_AT_ONCE = 500
 
+# Nothing ever rolls back or outlives the process, so there is one transaction, and no commit.
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16384;
 CREATE TABLE runs (
-    key PRIMARY KEY, playbook, run_id, time, stage, topic, partition, offset, id, digest,
+    key UNIQUE, playbook, run_id, time, stage, topic, partition, offset, id, digest,
     type, name, version, caller, listed, called_by, home, ended_at, repeatable
-) WITHOUT ROWID;
-CREATE INDEX by_time ON runs (playbook, time);
-CREATE INDEX by_type ON runs (playbook, type, time);
-CREATE INDEX by_name ON runs (playbook, name, time);
-CREATE INDEX by_stage ON runs (playbook, stage, time);
+);
+CREATE INDEX by_type ON runs (playbook, type, stage, time, key);
+CREATE INDEX by_name ON runs (playbook, name, type, stage, time, key);
 CREATE INDEX unfinished ON runs (home, stage, offset) WHERE home IS NOT NULL;
 CREATE TABLE journals (key, partition, offset, PRIMARY KEY (key, offset)) WITHOUT ROWID;
+BEGIN;
 """
 
 
@@ -81,7 +86,7 @@ class Index:
     def __init__(self) -> None:
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript(_TABLES)
-        self._playbooks: set[str] = set()
+        self._ranges: set[tuple[str, str, Stage]] = set()
 
     def close(self) -> None:
         self._db.close()
@@ -119,14 +124,27 @@ class Index:
         return rows[0] if rows else None
 
     def newest(
-        self, playbook: str, wanted: dict[str, str], before: tuple[int, bytes] | None, limit: int
+        self,
+        playbook: str,
+        limit: int,
+        *,
+        type: str | None = None,
+        name: str | None = None,
+        status: str | None = None,
+        before: tuple[int, bytes] | None = None,
     ) -> list[Row]:
-        """The listed runs whose `type`, `name` and `stage` are as wanted."""
-        if wanted.get("stage") == "started":  # As callers see it, a queued run has started too.
-            rows = self._newest(playbook, wanted | {"stage": "queued"}, before, limit)
-            rows += self._newest(playbook, wanted, before, limit)
-            return sorted(rows, key=lambda row: (row.time, row.key), reverse=True)[:limit]
-        return self._newest(playbook, wanted, before, limit)
+        """Merges one range of an index for each type and stage, so no filter needs a scan."""
+        where = "playbook = ? AND type = ? AND stage = ? AND (time, key) < (?, ?) AND listed"
+        where += " AND name = ?" if name is not None else ""
+        query = f"SELECT * FROM runs WHERE {where} ORDER BY time DESC, key DESC"
+        rest = (*(before or (_LATEST, b"")), *([] if name is None else [name]))
+        stages = {None: (*_UNENDED, *_ENDINGS), "started": _UNENDED}.get(status, (status,))
+        ranges = (
+            map(Row._make, self._db.execute(query, (playbook, kind, stage, *rest)))
+            for kind in (TYPES if type is None else (type,))
+            for stage in stages
+        )
+        return list(islice(merge(*ranges, key=attrgetter("time", "key"), reverse=True), limit))
 
     def unfinished(self, home: int, stage: Stage, start: int = 0, limit: int = -1) -> list[Row]:
         """In the order of their records, from the offset `start`."""
@@ -137,6 +155,11 @@ class Index:
         query = "SELECT count(*) FROM runs WHERE home = ? AND stage = 'queued' AND offset >= ?"
         return int(self._db.execute(query, (home, start)).fetchone()[0])
 
+    def count_unended(self, playbook: str) -> int:
+        query = "SELECT count(*) FROM runs WHERE playbook = ? AND type = ? AND stage IN (?, ?)"
+        counts = (self._db.execute(query, (playbook, type, *_UNENDED)) for type in TYPES)
+        return sum(count.fetchone()[0] for count in counts)
+
     def journal(self, row: Row) -> list[Spot]:
         query = "SELECT partition, offset FROM journals WHERE key = ? ORDER BY offset"
         return [Spot(row.topic, *found) for found in self._db.execute(query, (row.key,))]
@@ -144,21 +167,15 @@ class Index:
     def expire(self, now: int) -> bool:
         """Forgets some old runs, and says whether there are more. A started run awaits its end."""
         left = _EXPIRED_AT_ONCE
-        for playbook in self._playbooks:
+        for playbook, type, stage in self._ranges:
+            if stage == "started":
+                continue
             left -= self._db.execute(
-                "DELETE FROM runs WHERE key IN (SELECT key FROM runs"
-                " WHERE playbook = ? AND time < ? AND stage != 'started' LIMIT ?)",
-                (playbook, now - KEPT_MS, left),
+                "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs"
+                " WHERE playbook = ? AND type = ? AND stage = ? AND time < ? LIMIT ?)",
+                (playbook, type, stage, now - KEPT_MS, left),
             ).rowcount
         return not left
-
-    def _newest(
-        self, playbook: str, wanted: dict[str, str], before: tuple[int, bytes] | None, limit: int
-    ) -> list[Row]:
-        where = "playbook = ? AND listed" + "".join(f" AND {column} = ?" for column in wanted)
-        where += " AND (time, key) < (?, ?)" if before else ""
-        where += " ORDER BY time DESC, key DESC LIMIT ?"
-        return self._select(where, playbook, *wanted.values(), *(before or ()), limit)
 
     def _advance(self, row: Row) -> None:
         """A run keeps what it was first asked for, and its first ending."""
@@ -167,7 +184,7 @@ class Index:
             self._put(row, "REPLACE")
 
     def _put(self, row: Row, on_conflict: Literal["IGNORE", "REPLACE"]) -> None:
-        self._playbooks.add(row.playbook)
+        self._ranges.add((row.playbook, row.type, row.stage))
         self._db.execute(f"INSERT OR {on_conflict} INTO runs VALUES ({_EVERY_COLUMN})", row)
 
     def _select(self, where: str, *values: object) -> list[Row]:

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 Record = Job | Claim | Started | Journalled | Ended
 
+MAX_UNENDED = 10_000
+"""Of one playbook's runs, so that none can fill a runner."""
 SYNC_SECONDS = 3.0
 _RETRY_SECONDS = 5.0
 _EXPIRY_SECONDS = 60.0
@@ -109,9 +111,9 @@ class Ledger:
 
     async def enter(self, record: Job | Claim) -> Row:
         """Appends it, and gives the run that won its `run_id`: this one only if `id` agrees."""
-        if isinstance(record, Job) and len(record.input) > MAX_JOB_BYTES:
-            raise ContentTooLarge(f"A job's input is at most {MAX_JOB_BYTES:,} bytes.")
         await self.require_ready()
+        if isinstance(record, Job):
+            self._require_room(record)
         key, topic = key_of(record.playbook, record.run_id), self._names.jobs
         partition = partition_of(key, self.jobs.partitions)
         end = await self._append(Entry(topic, JOBS.encode(record), (), key, partition))
@@ -145,6 +147,16 @@ class Ledger:
             _decode(values[spot], job=spot.topic == self._names.jobs) if spot in values else None
             for spot in spots
         ]
+
+    def _require_room(self, job: Job) -> None:
+        if len(job.input) > MAX_JOB_BYTES:
+            raise ContentTooLarge(f"A job's input is at most {MAX_JOB_BYTES:,} bytes.")
+        if self.index.count_unended(job.playbook) >= MAX_UNENDED:
+            raise Unavailable(
+                "busy",
+                f"The playbook {job.playbook!r} has {MAX_UNENDED:,} runs that have not ended, "
+                "which is the limit. Wait for some to end, and check that a runner is running.",
+            )
 
     async def _append(self, entry: Entry) -> int | None:
         assert self._writer, "only a ledger that `run`s can write"

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from playfold.history.documents import Documents
 from playfold.history.expressions import Evaluator
+from playfold.kafka import Cluster
 from playfold.models import Models
 from playfold.replica import CatalogReplica
 from playfold.runner.asking import Turns
@@ -38,3 +39,4 @@ class Means:
     recall: Recall
     models: Models
     turns: Turns
+    cluster: Cluster

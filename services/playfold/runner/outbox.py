@@ -21,6 +21,7 @@ _IDLE_SECONDS = 5.0
 # A failed commit holds up the partition's others, so it is given a small share of the time.
 _MUTED_SECONDS = 1.0
 _MUTED_PER_SECOND = 10
+_LONGEST_MUTED_SECONDS = 60.0
 _FRAMING_BYTES = 4096
 
 
@@ -87,7 +88,9 @@ class Outbox:
             batch.append(write)
             size += sum(len(entry.value or b"") for entry in write.entries)
         histories = {write.history for write in batch if write.history}
-        unwritable = histories - await self._writable(histories)
+        unwritable = histories
+        with suppress(KafkaDown):
+            unwritable = histories - await self._writable(histories)
         self._doubted |= dict.fromkeys(unwritable, 0)
         batch = [write for write in batch if write.history not in unwritable]
         consumed = self._consumed({write.takes for write in batch if write.takes is not None})
@@ -108,22 +111,32 @@ class Outbox:
             self._committed = consumed if offsets else self._committed
 
     async def _try_alone(self, history: str, write: Write) -> None:
-        began, cause = time.monotonic(), "It is missing, or has too few replicas in sync."
+        began, first = time.monotonic(), not self._doubted.get(history)
         try:
-            if await self._writable({history}):
-                await self._commit([write], None)
-                self._doubted.pop(history, None)
-                return self._news.set()
-        except Aborted as problem:
-            cause = problem.detail
+            cause = await self._commit_alone(history, write)
         finally:
-            if not write.stored.done():
-                spent = time.monotonic() - began
-                first = not self._doubted.get(history)
-                self._doubted[history] = began + _MUTED_SECONDS + (1 + _MUTED_PER_SECOND) * spent
+            spent = time.monotonic() - began
+            muted = min(_MUTED_SECONDS + _MUTED_PER_SECOND * spent, _LONGEST_MUTED_SECONDS)
+            self._doubted[history] = time.monotonic() + muted
+        if cause is None:
+            del self._doubted[history]
+            return self._news.set()
         self._queue[write] = self._queue.pop(write)  # To the back, in case it is the one at fault.
         if first:
             log.warning("%s cannot be written, so its playbook's runs wait. %s", history, cause)
+
+    async def _commit_alone(self, history: str, write: Write) -> str | None:
+        """Gives the cause, if it is not stored."""
+        try:
+            if not await self._writable({history}):
+                return "It is missing, or has too few replicas in sync."
+        except KafkaDown as problem:
+            return problem.detail
+        try:
+            await self._commit([write], None)
+        except Aborted as problem:
+            return problem.detail
+        return None
 
     async def _commit(self, batch: list[Write], consumed: Consumed | None) -> None:
         entries = [entry for write in batch for entry in write.entries]
@@ -135,9 +148,5 @@ class Outbox:
 
     async def _writable(self, topics: set[str]) -> set[str]:
         """Asked first, since a commit to a missing topic would take its whole time-out to fail."""
-        try:
-            described = await self._cluster.describe(topics)
-        except KafkaDown as problem:
-            log.warning("%s", problem)
-            return set()
+        described = await self._cluster.describe(topics)
         return {topic for topic, history in described.items() if history and history.writable}

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from playfold.catalog import TYPES
 from playfold.clock import now_ms
 from playfold.events import Outgoing
 from playfold.kafka import Entry, Place, topics
@@ -99,7 +98,7 @@ class Running:
         await self._settle()
         if self._ended is None:
             self._ended = ending(self.job, outcome, self.details, now_ms())
-            type = self.job.type if self.job.type in TYPES else "other"
+            type = self.job.type if self.job.type in self._desk.kinds else "other"
             ENDED.labels(type, self._ended.status).inc()
             await self._write([self._ended], [end_event(self._ended)])
         self._desk.open.pop((self.job.playbook, self.job.run_id), None)

@@ -38,6 +38,7 @@ class Runner:
             recall,
             Models(cluster.settings.model_seconds),
             Turns(cluster.settings.max_model_calls),
+            cluster,
         )
         self._ledger = Ledger(cluster)
         self._terms: dict[int, Term] = {}

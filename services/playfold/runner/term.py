@@ -25,7 +25,7 @@ from playfold.signals import alongside, stop
 log = logging.getLogger(__name__)
 
 MAX_OPEN_RUNS = 20_000
-"""Of one partition. Further jobs wait on the topic."""
+"""Of one partition, and more than any one playbook may have. Further jobs wait on the topic."""
 
 _JOBS_AT_ONCE = 200
 _SYNC_SECONDS = 30.0
@@ -96,14 +96,14 @@ class Term:
             started, pieces = records[row.spot], [records[spot] for spot in journals[row]]
             job = started.job if isinstance(started, Started) else _remains(row)
             run = Running(desk, job, [piece for piece in pieces if isinstance(piece, Journalled)])
-            if not isinstance(started, Started):
+            if None in (started, *pieces):
                 lost.add(run)
         for run in list(desk.open.values()):
             playbook, called_by = run.job.playbook, run.job.parent and run.job.parent.run_id
             if called_by and (parent := desk.open.get((playbook, called_by))) and run not in lost:
                 parent.calling = run  # It goes on when its parent comes to that step again.
             elif run in lost:
-                self._launch(run, run.end(Problem("Its first record is no longer in Kafka.")))
+                self._launch(run, run.end(Problem("Kafka no longer has its journal.")))
             elif not called_by:
                 self._launch(run, run.finish())
             elif not (caller := index.find(playbook, called_by)) or caller.stage != "unreadable":
@@ -117,6 +117,7 @@ class Term:
                 await asyncio.sleep(_FULL_SECONDS)
             end = jobs.positions[self._partition]
             rows = index.unfinished(self._partition, "queued", self._next, _JOBS_AT_ONCE)
+            rows = [row for row in rows if row.offset < end]
             # The group's offset stays before these, so that an upgraded runner meets them.
             unreadable = index.unfinished(self._partition, "unreadable", self._next)
             records = await self._ledger.read([row.spot for row in rows])

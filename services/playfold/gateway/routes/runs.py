@@ -30,15 +30,19 @@ def routes(tools: Tools) -> APIRouter:
 
         A run that has not ended in 30 s is returned as `started`, and `get_run` has the rest.
         """
-        new = await read_body(request, NewRun)
-        return json_reply(await runs.run(caller_of(request).name, playbook, type, name, new))
+        new, caller = await read_body(request, NewRun), caller_of(request).name
+        stopping = request.app.state.stopping
+        return json_reply(await runs.run(caller, playbook, type, name, new, stopping))
 
     @router.get("/runs/{run_id}", response_model=Run)
     async def get_run(
-        playbook: str, run_id: Annotated[str, Path(max_length=128)], wait: Wait = 0
+        playbook: str,
+        run_id: Annotated[str, Path(max_length=128)],
+        request: Request,
+        wait: Wait = 0,
     ) -> Response:
         """A run of the last 30 days: its input, its output or rejection, its prompt or steps."""
-        return json_reply(await runs.get(playbook, run_id, wait))
+        return json_reply(await runs.get(playbook, run_id, wait, request.app.state.stopping))
 
     @router.get("/runs", response_model=Listing[RunSummary])
     async def list_runs(
