@@ -1,4 +1,9 @@
-"""Keyed documents, and what they should fold to."""
+"""Keyed documents, and their records in the views topic."""
+
+import re
+from contextlib import closing
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from tests.harness.playbook import event, recall
 
@@ -15,3 +20,27 @@ LISTS = keyed("return event.data === 'clear' ? [] : [...view, event.data];")
 
 def events_for(*pairs):
     return [event(data, subject=key) for key, data in pairs]
+
+
+def key_records(deployment, playbook):
+    """The playbook's records of keys other than the empty one, as a plain consumer reads them."""
+    topic = f"{deployment.prefix}views"
+    partitions = deployment.admin.list_topics(topic, 30).topics[topic].partitions
+    pattern = re.compile(rf"{playbook.id}/[^/]+/[^/]+/state/.".encode())
+    records = (r for p in partitions for r in committed(deployment.bootstrap, topic, p))
+    return [record for record in records if pattern.match(record.key())]
+
+
+def live_keys(deployment, playbook):
+    """Those that compaction would keep."""
+    latest = {record.key(): record.value() for record in key_records(deployment, playbook)}
+    return [key.decode() for key, value in latest.items() if value is not None]
+
+
+def committed(bootstrap, topic, partition=0):
+    settings = {"bootstrap.servers": bootstrap, "group.id": "oracle", "enable.partition.eof": True}
+    with closing(Consumer(settings)) as consumer:
+        consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING)])
+        while not (record := consumer.poll(60)).error():
+            yield record
+        assert record.error().code() == KafkaError._PARTITION_EOF

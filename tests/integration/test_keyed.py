@@ -51,6 +51,8 @@ def test_keys_are_listed_in_order_by_prefix_and_in_pages(playbook):
     assert listed + page["items"] == [{"key": name, "view_bytes": 3} for name in names]
     assert [item["key"] for item in ok(keys_of(playbook, prefix="ab"))["items"]] == ["ab", "ab/c"]
     assert playbook.answer("lists", key="") == [1]
+    printed = playbook.deployment.cli("keys", playbook.id, "lists", "--prefix", "a", "--limit", 2)
+    assert printed.stdout == "a\nab\n"
     assert refusal(keys_of(playbook, cursor="*")) == (422, "invalid_input")
     assert refusal(keys_of(playbook, "plain")) == (422, "invalid_input")
     assert playbook.standing("plain")["keys"] is None
