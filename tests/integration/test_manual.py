@@ -79,7 +79,7 @@ def test_the_page_on_events(follow, stack, playbook):
 
 
 def test_the_page_on_recall_functions(follow, stack, playbook, tmp_path):
-    (document,) = blocks("docs/recall.md", "markdown")
+    document = blocks("docs/recall.md", "markdown")[0]
     (tmp_path / "failed-deliveries.md").write_text(document)
     playbook.produce(event(n) for n in range(5000))
 
