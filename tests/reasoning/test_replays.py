@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from pathlib import Path
 
+import msgspec
 import pytest
 
+from playfold.bots.commands import COMMANDS
 from playfold.bots.recordings import BotCall, BotRunEnded, BotRunOpened, BotTool
-from playfold.bots.rehearsal import concluded, judged
-from playfold.bots.stage import NOT_AVAILABLE, NOTED, OWN_TOOLS, Action, Stage
+from playfold.bots.rehearsal import CardTest, concluded, judged
+from playfold.bots.stage import NOT_AVAILABLE, NOTED, Action, OwnTools, Stage
 from playfold.models import Models
 from tests.harness.models import Say
 
@@ -26,7 +29,12 @@ def call(name, arguments, result="ok", effect="action"):
 
 def stage(*calls, tools=(), output="Done"):
     tools = (tool("inbox", "read"), tool("send", "action"), *tools)
-    return Stage(BotRunOpened(b'"Answer the mail"', tools), calls, BotRunEnded(encoded(output)))
+    own = OwnTools(
+        always=(tool("memory_add", "action"), tool("memory_forget", "action")),
+        if_called=(tool("get_answer", "read"),),
+    )
+    opened = BotRunOpened(b'"Answer the mail"', tools)
+    return Stage(opened, calls, BotRunEnded(encoded(output)), own)
 
 
 def replay(model, on):
@@ -87,6 +95,17 @@ def test_a_host_cannot_declare_a_memory_tool_a_read():
     assert not on.same
 
 
+def test_a_host_may_say_what_to_compare_of_a_memory_tool():
+    on = stage(call("memory_add", {"text": "x"}), tools=[tool("memory_add", "action", ())])
+    on.call("memory_add", {"text": "y"})
+    assert on.same
+
+
+def test_playfolds_tools_need_not_repeat_what_the_token_implies():
+    on = stage(call("get_answer", {"playbook": "shop", "name": "sum"}, 7, "read"))
+    assert on.call("get_answer", {"name": "sum"}) == "7"
+
+
 def test_a_tool_that_was_only_called_or_has_an_awkward_name_is_offered_too():
     on = stage(call("mail.send", {"to": "a"}), tools=[tool("mail_send", "read")])
     assert on.offered["mail_send_2"].name == "mail.send"
@@ -129,7 +148,7 @@ def test_a_model_reads_the_record_and_its_actions_are_noted(server, model):
     assert (performance.output, performance.unfinished, on.same) == ("Sent it", None, True)
     for request in server.requests:
         assert (request.instructions, request.messages) == ("Be new.", ["Answer the mail"])
-        assert set(request.tools) == {"inbox", "send", *OWN_TOOLS}
+        assert set(request.tools) == {"inbox", "send", "memory_add", "memory_forget"}
     assert server.requests[-1].results == ["One mail", NOT_AVAILABLE, "sent"]
 
 
@@ -155,3 +174,16 @@ def test_a_replay_that_would_not_end_is_stopped(server, reply, why, requests):
     on = stage(call("inbox", {}, "x" * 1_000_000, "read"))
     assert why in replay("openai/any", on).unfinished
     assert len(server.requests) == requests
+
+
+def test_the_first_stored_forms_still_read_the_same():
+    line = json.loads((Path(__file__).parents[1] / "golden/bots.rehearsals-v1.jsonl").read_text())
+    command = COMMANDS.decode(bytes.fromhex(line["hex"]))
+    assert (type(command).__name__, msgspec.to_builtins(command)) == ("TestCard", line["fields"])
+
+    result = b"""{"state":"done","summary":"1 did","same":1,"otherwise":0,"detail":null,"replays":[
+        {"run_id":"r-1","same":true,"unanswered_reads":0,"detail":null,
+         "original":{"output":"Done","actions":[{"tool":"send","arguments":{"to":"a"}}]},
+         "replay":{"output":"Sent","actions":[{"tool":"send","arguments":{"to":"a"}}]}}]}"""
+    [read] = msgspec.json.decode(result, type=CardTest).replays
+    assert read.original.actions == read.replay.actions == (Action("send", {"to": "a"}),)

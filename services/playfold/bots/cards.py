@@ -8,6 +8,7 @@ from playfold.bots.commands import DecideCard, Propose, SaveBot, Verdict
 from playfold.bots.desk import Desk
 from playfold.bots.memory import place_for
 from playfold.bots.model import Card
+from playfold.bots.rehearsal import CardTest
 from playfold.bots.texts import MAX_INSTRUCTIONS, MAX_WHY, prose
 from playfold.events import format_time
 from playfold.problems import Cause, Conflict, Forbidden, InvalidInput
@@ -32,6 +33,8 @@ class ShownCard:
     text: str
     diff: list[DiffLine] | None
     """Of a proposal, every line, against the instructions that it was made from."""
+    test: CardTest | None = None
+    """The latest. It quotes what runs read and wrote, so it is for the owner alone."""
 
 
 def shown(desk: Desk, card: Card) -> ShownCard:

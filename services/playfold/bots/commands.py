@@ -83,6 +83,11 @@ class DecideCard(Amendment, frozen=True):
     memory: str | None
 
 
+class TestCard(Amendment, frozen=True):
+    card: str
+    rehearsal: str
+
+
 class OpenRun(Command, frozen=True):
     run: str
     trigger: Trigger
@@ -107,7 +112,7 @@ COMMANDS: Formats[Command] = Formats(
     "bots",
     [
         *(SaveBot, SaveMemory, HoldMemory, AcceptMemory, ForgetMemory),
-        *(RecordEdit, Propose, DecideCard, OpenRun, MarkRun, EndRun),
+        *(RecordEdit, Propose, DecideCard, TestCard, OpenRun, MarkRun, EndRun),
     ],
 )
 

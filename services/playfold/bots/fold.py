@@ -21,6 +21,7 @@ from playfold.bots.commands import (
     RecordEdit,
     SaveBot,
     SaveMemory,
+    TestCard,
 )
 from playfold.bots.model import (
     DECIDED_CARDS,
@@ -108,6 +109,9 @@ class Bots:
                 self._note(bot, "proposal", command, text=why, card=id)
             case DecideCard():
                 self._decide(bot, command)
+            case TestCard(card=id, rehearsal=rehearsal):
+                bot.cards[id].rehearsal = rehearsal
+                self._note(bot, "rehearsal", command, card=id, rehearsal=rehearsal)
 
     def _instruct(self, bot: Bot, command: Command, text: str, card: str | None = None) -> None:
         bot.revision += 1

@@ -35,6 +35,8 @@ class Card:
     run: str | None = None
     """The run that proposed it."""
     state: Literal["open"] | Verdict = "open"
+    rehearsal: str | None = None
+    """The id of the unlisted run that tested it last."""
 
 
 @dataclass(slots=True)
@@ -61,6 +63,7 @@ class Line:
     text: str | None = None
     memory: str | None = None
     card: str | None = None
+    rehearsal: str | None = None
     change: Change | None = None
 
 

@@ -1,6 +1,7 @@
 """Testing a proposal on a bot's last runs: which runs, and what the replays come to.
 
-A plan and a result quote users' text. Both are kept only as a run's record, which expires.
+A plan and a result quote users' text. Both are kept only as a run's record, which expires, and
+as JSON that other releases read: give any new field a default.
 """
 
 import json
@@ -9,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from playfold.bots.commands import TestCard
 from playfold.bots.desk import Desk
 from playfold.bots.model import Card
 from playfold.bots.prompt import prompt
 from playfold.bots.recordings import recording_key
-from playfold.bots.stage import Action, Stage
+from playfold.bots.stage import Action, OwnTools, Stage
 from playfold.problems import Conflict
 
 REHEARSAL = "rehearsal"
@@ -41,6 +43,7 @@ class Plan:
     instructions: str
     """The prompt that the agent would start with, were the card approved."""
     runs: tuple[Recording, ...]
+    tools: OwnTools
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +82,7 @@ def failed(detail: str) -> CardTest:
     return CardTest("failed", "The new instructions could not be tested.", detail=detail)
 
 
-def plan_for(desk: Desk, card: Card) -> Plan:
+def plan_for(desk: Desk, card: Card, tools: OwnTools) -> Plan:
     bot = desk.bot
     if card.kind != "instructions":
         raise Conflict("unworkable", f"Only instructions can be tested, and {card.id} is a memory.")
@@ -102,13 +105,19 @@ def plan_for(desk: Desk, card: Card) -> Plan:
         if run.id != card.run and run.end is not None
     ]
     approved = replace(desk, bot=replace(bot, instructions=card.text, overtaken=None))
-    return Plan(bot.model, prompt(approved), tuple(runs[:RUNS_REPLAYED]))
+    return Plan(bot.model, prompt(approved), tuple(runs[:RUNS_REPLAYED]), tools)
 
 
-def job_id(card: Card, previous: str | None, plan: Plan) -> str:
+def job_id(card: Card, plan: Plan) -> str:
     """Requests that race make one job. No caller can take its id first: none knows a text's key."""
-    parts = [card.text, previous, plan.model, *(run.run_id for run in plan.runs)]
+    parts = [card.text, card.rehearsal, plan.model, *(run.run_id for run in plan.runs)]
     return str(uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(parts)))
+
+
+def note(desk: Desk, id: str, previous: str | None, job: str) -> None:
+    """Unless another request has started a test since `previous`."""
+    if desk.bot.card(id).rehearsal == previous:
+        desk.amend(TestCard, card=id, rehearsal=job)
 
 
 def judged(run_id: str, stage: Stage, output: str, unfinished: str | None) -> Replay:

@@ -7,34 +7,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from playfold.bots.recordings import BotCall, BotRunEnded, BotRunOpened, BotTool, Effect
+from msgspec.structs import replace
+
+from playfold.bots.recordings import BotCall, BotRunEnded, BotRunOpened, BotTool
 
 NOT_AVAILABLE = "not available in rehearsal"
 NOTED = "Noted. This is a rehearsal: go on as if it had succeeded."
 
-
-def _own(name: str, description: str, effect: Effect, *fields: str) -> BotTool:
-    properties = {field: {"type": "string"} for field in fields}
-    schema = {"type": "object", "properties": properties, "required": fields}
-    return BotTool(name, description, json.dumps(schema).encode(), effect, fields)
+_IMPLIED = ("playbook", "bot")
+"""By a run's token, so its agent may give them to Playfold's tools or leave them out."""
 
 
-OWN_TOOLS = {
-    tool.name: tool
-    for tool in (
-        _own("memory_add", "Remember a short fact between runs.", "action", "text"),
-        _own("memory_update", "Change the text of a memory.", "action", "id", "text"),
-        _own("memory_forget", "Forget a memory.", "action", "id"),
-        _own("memory_list", "List the memories in use.", "read"),
-        _own(
-            "instructions_propose",
-            "Propose the whole text of new instructions to the owner, and say why.",
-            "action",
-            "instructions",
-            "why",
-        ),
-    )
-}
+@dataclass(frozen=True, slots=True)
+class OwnTools:
+    """Playfold's, which no host declares."""
+
+    always: tuple[BotTool, ...]
+    if_called: tuple[BotTool, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +35,17 @@ class Action:
 class Stage:
     """Good for one replay."""
 
-    def __init__(self, opened: BotRunOpened, calls: Sequence[BotCall], ended: BotRunEnded) -> None:
+    def __init__(
+        self, opened: BotRunOpened, calls: Sequence[BotCall], ended: BotRunEnded, own: OwnTools
+    ) -> None:
         self.message = _as_text(opened.input).strip() or "(no input)"
         self.original_output: Any = json.loads(ended.output)
         self._tools = {call.tool: _undeclared(call) for call in calls}
-        self._tools |= {tool.name: tool for tool in opened.tools} | OWN_TOOLS
+        self._tools |= {tool.name: tool for tool in opened.tools}
+        called = [tool for tool in own.if_called if tool.name in self._tools]
+        self._own = {tool.name for tool in (*own.always, *called)}
+        for tool in (*own.always, *called):
+            self._tools[tool.name] = replace(tool, compare=self._tools.get(tool.name, tool).compare)
         self.offered = _by_alias(self._tools)
         """By a name that every provider accepts."""
         # In doubt a tool acts, whether its declaration or one of its calls says so.
@@ -86,7 +81,7 @@ class Stage:
         self.asked.append(made)
         # A later action may need what this one returned then, such as a ticket's number. What a
         # memory tool returned may be a held text.
-        return NOTED if recorded is None or made.tool in OWN_TOOLS else recorded
+        return NOTED if recorded is None or made.tool in self._own else recorded
 
     def _recorded(self, made: Action) -> str | None:
         """The same call gets its results in their order, and then the last again."""
@@ -100,9 +95,11 @@ class Stage:
         arguments, compare = made.arguments, self._tools[made.tool].compare
         if arguments is None:
             arguments = {}
-        by_some = made.tool in self._acting or made.tool in OWN_TOOLS
-        if by_some and compare is not None and isinstance(arguments, dict):
-            arguments = {name: arguments[name] for name in compare if name in arguments}
+        if isinstance(arguments, dict):
+            ignored = set(_IMPLIED if made.tool in self._own else ())
+            if compare is not None and made.tool in self._acting:
+                ignored |= arguments.keys() - set(compare)
+            arguments = {name: value for name, value in arguments.items() if name not in ignored}
         plain = json.loads(json.dumps(arguments), parse_float=_one_spelling)
         return json.dumps([made.tool, plain], sort_keys=True)
 

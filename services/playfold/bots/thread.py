@@ -1,9 +1,11 @@
 """A bot's thread, in words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from playfold.bots.desk import Desk
 from playfold.bots.model import Line
+from playfold.bots.rehearsal import CardTest
 from playfold.events import format_time
 
 _WAITS = "It came after outside text, and waits for you to accept it."
@@ -24,6 +26,7 @@ _WORDS = {
     ("instructions_changed", None): "The instructions changed.",
     ("suggestion", None): "Suggested from your edits: «{}»",
     ("proposal", None): "Proposed new instructions: «{}»",
+    ("rehearsal", None): "{}",
     ("card_approved", None): "Approved the card.",
     ("card_declined", None): "Declined the card.",
     ("card_stale", None): "The proposal was made from older instructions, and changed nothing.",
@@ -40,8 +43,8 @@ class ThreadLine:
     card: str | None
 
 
-def worded(desk: Desk, line: Line) -> ThreadLine:
-    text = desk.read(line.text)
+def worded(desk: Desk, line: Line, tests: Mapping[str, CardTest]) -> ThreadLine:
+    text = tests[line.rehearsal].summary if line.rehearsal else desk.read(line.text)
     # A suggestion quotes drafts, which may have been written after outside text too.
     unaccepted = line.text in desk.texts and line.text not in desk.bot.memories.values()
     if desk.author.is_agent and unaccepted:

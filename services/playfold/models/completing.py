@@ -1,6 +1,5 @@
 """Gets a reasoning function's output from its model: text, or JSON that matches the schema."""
 
-import json
 from typing import Any, cast
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
@@ -11,7 +10,7 @@ from playfold.models.providers import DEFAULT_MAX_TOKENS, Providers
 from playfold.models.results import MAX_OUTPUT_BYTES, Completion, Usage
 from playfold.problems import Conflict, Unavailable
 from playfold.reasoning import Prompt, ReasoningFunction
-from playfold.strict_json import BadJson, load_json
+from playfold.strict_json import BadJson, dump_json, load_json
 
 MAX_CORRECTIONS = 2
 
@@ -23,10 +22,10 @@ async def complete(providers: Providers, function: ReasoningFunction, prompt: Pr
     for _ in range(1 + MAX_CORRECTIONS):
         messages.append(ModelRequest.user_text_prompt(message, instructions=instructions or None))
         response = await providers.request(function.model, messages, _settings(function))
-        usage += Usage(response.usage.input_tokens, response.usage.output_tokens, 1)
+        usage += usage_of(response)
         text = text_of(response)
         if function.output_format == "text":
-            return _completion(function, _encode(text), response, usage)
+            return _completion(function, dump_json(text), response, usage)
         if response.finish_reason == "length":
             limit = function.config.max_output_tokens or DEFAULT_MAX_TOKENS
             raise Conflict(
@@ -46,6 +45,10 @@ async def complete(providers: Providers, function: ReasoningFunction, prompt: Pr
     )
 
 
+def usage_of(response: ModelResponse) -> Usage:
+    return Usage(response.usage.input_tokens, response.usage.output_tokens, 1)
+
+
 def text_of(response: ModelResponse) -> str:
     """Without the model's thinking, and fit for UTF-8."""
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
@@ -57,7 +60,7 @@ def _asking_for_json(function: ReasoningFunction) -> str | None:
         return None
     wanted = "Reply with one JSON value and nothing else."
     if schema := function.output_schema:
-        return f"{wanted} It must match this JSON Schema: {_encode(schema.raw).decode()}"
+        return f"{wanted} It must match this JSON Schema: {dump_json(schema.raw).decode()}"
     return wanted
 
 
@@ -90,15 +93,10 @@ def _read_json(text: str, schema: Schema | None) -> tuple[bytes, list[str]]:
     if text.startswith("```") and text.endswith("```"):
         text = text.strip("`").removeprefix("json")
     try:
-        output = _encode(load_json(text.encode()))
+        output = dump_json(load_json(text.encode()))
     except BadJson as error:
         return b"", [f"the text is not JSON: {error}"]
     return output, [str(mismatch) for mismatch in schema.mismatches(output)] if schema else []
-
-
-def _encode(value: object) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace")
 
 
 def _completion(

@@ -38,5 +38,6 @@ class Performance:
     """How a replay ended. What it asked of its tools is on its stage."""
 
     output: str
+    usage: Usage
     unfinished: str | None = None
     """Why it was stopped, if it was."""

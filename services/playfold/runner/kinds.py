@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.util import find_spec
 
+from playfold.bots.rehearsal import REHEARSAL
 from playfold.catalog import REASONING, RECALL, WORKFLOW
 from playfold.problems import CannotStart
 from playfold.runner.functions import run_reasoning, run_recall
 from playfold.runner.means import Means
+from playfold.runner.rehearsals import run_rehearsal
 from playfold.runner.running import Kind, Running
 from playfold.runner.workflows import run_workflow
 
@@ -15,6 +17,7 @@ _KINDS: dict[str, Callable[[Means, Running], Awaitable[bytes]]] = {
     RECALL: run_recall,
     REASONING: run_reasoning,
     WORKFLOW: run_workflow,
+    REHEARSAL: run_rehearsal,
 }
 
 

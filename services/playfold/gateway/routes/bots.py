@@ -14,6 +14,7 @@ from playfold.bots.desk import Desk
 from playfold.bots.prompt import prompt
 from playfold.bots.thread import ThreadLine, worded
 from playfold.gateway.bots.authors import BOT, author_of
+from playfold.gateway.bots.rehearsals import Rehearsals
 from playfold.gateway.browsing import offset_of
 from playfold.gateway.tools import Tools
 from playfold.names import check_name
@@ -46,6 +47,7 @@ class BotInfo:
 
 def routes(tools: Tools) -> APIRouter:
     router, store = APIRouter(route_class=Operation, tags=["bots"]), tools.bots
+    rehearsals = Rehearsals(tools)
 
     @router.put(
         BOT,
@@ -124,7 +126,10 @@ def routes(tools: Tools) -> APIRouter:
         start = offset_of(cursor) if cursor else desk.bot.thread[-1].number
         lines = [line for line in reversed(desk.bot.thread) if line.number <= start]
         more = str(lines[limit].number) if len(lines) > limit else None
-        return json_reply(Listing([worded(desk, line) for line in lines[:limit]], more))
+        tests = await rehearsals.results(playbook, [line.rehearsal for line in lines[:limit]])
+        # A text may have been erased meanwhile.
+        desk = await store.desk(desk.bot, desk.author) if tests else desk
+        return json_reply(Listing([worded(desk, line, tests) for line in lines[:limit]], more))
 
     return router
 

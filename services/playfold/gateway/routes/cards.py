@@ -1,5 +1,7 @@
 """Cards: what a bot's edits suggest, and what its agent proposes."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -7,10 +9,14 @@ from pydantic import Field
 
 from playfold.bots import cards
 from playfold.bots.cards import ShownCard, shown
+from playfold.bots.desk import Desk
+from playfold.bots.model import Card
 from playfold.gateway.bots.authors import BOT, author_of
+from playfold.gateway.bots.rehearsals import Rehearsals, own_tools
 from playfold.gateway.tools import Tools
 from playfold.problems import Conflict
 from playfold.web.bodies import Body, read_body
+from playfold.web.inside import Inside
 from playfold.web.operations import Operation
 from playfold.web.paging import Cursor, Limit, Listing, page_in_order
 from playfold.web.replies import json_reply
@@ -23,6 +29,13 @@ class Proposal(Body):
 
 def routes(tools: Tools) -> APIRouter:
     router, store = APIRouter(route_class=Operation, prefix=BOT, tags=["bots"]), tools.bots
+    rehearsals = Rehearsals(tools)
+
+    async def with_tests(desk: Desk, found: Sequence[Card]) -> list[ShownCard]:
+        """For the owner alone."""
+        pairs = [(shown(desk, card), card.rehearsal) for card in found]
+        tests = await rehearsals.results(desk.bot.playbook, [id for _, id in pairs])
+        return [replace(card, test=tests[id]) if id else card for card, id in pairs]
 
     @router.post(
         "/proposals", status_code=201, response_model=ShownCard, openapi_extra=Proposal.documented()
@@ -53,7 +66,7 @@ def routes(tools: Tools) -> APIRouter:
         desk = await store.look(playbook, bot, author_of(request))
         found = [card for card in reversed(desk.bot.cards.values()) if state in (None, card.state)]
         page = page_in_order(found, lambda card: card.id, limit, cursor)
-        return json_reply(Listing([shown(desk, card) for card in page.items], page.next_cursor))
+        return json_reply(Listing(await with_tests(desk, page.items), page.next_cursor))
 
     async def decide(request: Request, verdict: Literal["approved", "declined"]) -> ShownCard:
         path, author = request.path_params, author_of(request)
@@ -61,7 +74,7 @@ def routes(tools: Tools) -> APIRouter:
         (await tools.state.playbook(playbook)).require_active()
         await store.change(playbook, bot, author, lambda desk: cards.decide(desk, id, verdict))
         desk = await store.desk(store.bots.bot(playbook, bot), author)
-        return shown(desk, desk.bot.card(id))
+        return (await with_tests(desk, [desk.bot.card(id)]))[0]
 
     @router.post("/cards/{id}/approve", response_model=ShownCard)
     async def approve_card(playbook: str, bot: str, id: str, request: Request) -> Response:
@@ -78,5 +91,16 @@ def routes(tools: Tools) -> APIRouter:
     @router.post("/cards/{id}/decline", response_model=ShownCard)
     async def decline_card(playbook: str, bot: str, id: str, request: Request) -> Response:
         return json_reply(await decide(request, "declined"))
+
+    @router.post("/cards/{id}/test", response_model=ShownCard)
+    async def test_card(playbook: str, bot: str, id: str, request: Request) -> Response:
+        """Starts replaying the bot's last three runs with the proposed instructions.
+
+        Nothing is carried out, and the card stays open. Its `test` has the result when it is done.
+        """
+        author = author_of(request)
+        await rehearsals.start(playbook, bot, id, author, own_tools(Inside(request.app).routes))
+        desk = await store.desk(store.bots.bot(playbook, bot), author)
+        return json_reply((await with_tests(desk, [desk.bot.card(id)]))[0])
 
     return router

@@ -1,0 +1,93 @@
+"""Starting a card's test, and finding what became of it. No gateway keeps either.
+
+1. Store the job, as a run that is not listed. Its record will hold the result.
+2. Store the amendment that ties it to the card.
+
+So a card never names a job that does not exist. If a gateway dies between the two, the repeated
+request comes to the same job.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from playfold.access import Caller, Role
+from playfold.bots import rehearsal
+from playfold.bots.desk import Author
+from playfold.bots.recordings import BotTool
+from playfold.bots.rehearsal import EXPIRED, REHEARSAL, RUNNING, CardTest, Plan, failed
+from playfold.bots.stage import OwnTools
+from playfold.gateway.toolbox import MEMORY_TOOLS, OPERATIONS, effect_of, input_schema
+from playfold.gateway.tools import Tools, stamp
+from playfold.runs import Ended, Job, digest_of, problem_of
+from playfold.strict_json import dump_json
+from playfold.web.inside import Route
+
+
+class Rehearsals:
+    def __init__(self, tools: Tools) -> None:
+        self._tools = tools
+        self._store = tools.bots
+        self._ledger = tools.ledger
+
+    async def start(self, playbook: str, bot: str, id: str, author: Author, own: OwnTools) -> None:
+        """While the card's test is running, this changes nothing."""
+        (await self._tools.state.playbook(playbook)).require_active()
+        desk = await self._store.look(playbook, bot, author)
+        card = desk.bot.card(id)
+        plan, previous = rehearsal.plan_for(desk, card, own), card.rehearsal
+        job = _job(author, playbook, bot, rehearsal.job_id(card, plan), plan)
+        if previous and (await self.results(playbook, [previous]))[previous] is RUNNING:
+            return
+        await self._ledger.enter(job)
+        await self._store.change(
+            playbook, bot, author, lambda desk: rehearsal.note(desk, id, previous, job.run_id)
+        )
+
+    async def results(self, playbook: str, ids: Iterable[str | None]) -> dict[str, CardTest]:
+        """Look at the bot first: what it names is then sure to be found, unless it has expired."""
+        wanted = set(filter(None, ids))
+        if not wanted:
+            return {}
+        await self._ledger.sync()
+        rows = list(filter(None, (self._ledger.index.find(playbook, id) for id in wanted)))
+        ended = [row for row in rows if row.ended]
+        found = dict.fromkeys(wanted, EXPIRED) | {r.run_id: RUNNING for r in rows if not r.ended}
+        for record in await self._ledger.read([row.spot for row in ended]):
+            if isinstance(record, Ended):
+                found[record.job.run_id] = _result(record)
+        return found
+
+
+def own_tools(routes: Mapping[str, Route]) -> OwnTools:
+    """As a run's agent is offered them."""
+    agent = Caller("", frozenset({Role.AGENT}), frozenset())
+    names = [name for name in OPERATIONS if name in routes and agent.may(name)]
+    return OwnTools(
+        always=tuple(_tool(name, routes[name]) for name in names if name in MEMORY_TOOLS),
+        if_called=tuple(_tool(name, routes[name]) for name in names if name not in MEMORY_TOOLS),
+    )
+
+
+def _tool(name: str, route: Route) -> BotTool:
+    schema = dump_json(input_schema(route, in_a_run=True))
+    return BotTool(name, route.description, schema, effect_of(name), None)
+
+
+def _job(author: Author, playbook: str, bot: str, run_id: str, plan: Plan) -> Job:
+    return Job(
+        **stamp(author.name, playbook),
+        run_id=run_id,
+        type=REHEARSAL,
+        name=bot,
+        version=0,
+        input=msgspec.json.encode(plan),
+        digest=digest_of(REHEARSAL, bot, run_id),
+        listed=False,
+    )
+
+
+def _result(ended: Ended) -> CardTest:
+    if ended.status == "succeeded":
+        return msgspec.json.decode(ended.result, type=CardTest)
+    return failed(problem_of(ended).detail)
