@@ -6,7 +6,7 @@ import pytest
 from playfold.children import free_port
 from playfold.resources import EXAMPLES
 from tests.harness.deployment import cli
-from tests.harness.playbook import COLLECT, SUM, event, ok, recall
+from tests.harness.playbook import COLLECT, SUM, event, ok, recall, workflow
 
 
 def one_message(done, *words, status=1):
@@ -31,9 +31,12 @@ def test_the_examples_from_an_empty_playbook_to_their_answers(stack):
 
     assert output("playbook", "create", "shop")["topic"] == f"{stack.prefix}playbook.shop"
     assert output("publish", "shop", EXAMPLES / "shop.jsonl") == {"accepted": 11, "position": 11}
-    saved = output("save", "shop", *sorted(EXAMPLES.glob("*.md")), "--wait")
+    saved = output(
+        "save", "shop", *sorted(EXAMPLES.glob("*.md")), EXAMPLES / "restock.yaml", "--wait"
+    )
 
-    assert [d["standing"]["folded"] for d in saved] == [5, 6, 4]
+    assert [d["standing"]["folded"] for d in saved if d["type"] == "recall"] == [5, 6, 4]
+    assert (saved[-1]["type"], saved[-1]["standing"]) == ("workflow", None)
     assert (
         output("run", "shop", "customer-orders", "--input", '{"customer": "c-1001"}')["cents"]
         == 7500
@@ -173,3 +176,28 @@ def test_a_stall_is_tried_and_repaired_from_the_command_line(stack, playbook, fi
 
     assert json.loads(tried.stdout)["view"] == 13
     assert playbook.answer("sum") == 3
+
+
+def test_a_name_that_two_types_share_needs_its_type_until_one_is_retired(stack, playbook):
+    source = workflow({"done": {"set": {"done": True}}})
+    playbook.define("workflow", "twin", source)
+    playbook.define("recall", "twin", SUM)
+
+    one_message(stack.cli("retire", playbook.id, "twin"), "--type recall or --type workflow")
+    stack.cli("retire", playbook.id, "twin", "--type=recall", check=True)
+
+    assert stack.cli("show", playbook.id, "twin").stdout == source
+
+
+@pytest.mark.usefixtures("runner")
+def test_run_follows_a_started_run_to_its_rejection(stack, playbook):
+    error = {"type": "https://example.com/late", "status": 400, "title": "Too late"}
+    steps = [{"nap": {"wait": {"seconds": 3}}}, {"stop": {"raise": {"error": error}}}]
+    playbook.define("workflow", "slow", workflow(*steps))
+
+    done = stack.cli("run", playbook.id, "slow", "--json")
+
+    problem = json.loads(done.stdout)
+    assert (done.returncode, problem["status"], problem["reason"]) == (1, 422, "invalid_input")
+    assert f"playfold runs {playbook.id} {problem['run_id']}" in done.stderr
+    assert "Too late, at the step stop" in done.stderr

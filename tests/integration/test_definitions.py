@@ -1,11 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from confluent_kafka.admin import ConfigResource, NewTopic
 
 from tests.harness.playbook import SUM, Playbook, event, ok, recall, refusal
 from tests.harness.waiting import eventually
 
 DOUBLE = recall("return view + 2 * event.data;")
+WORKFLOW = """document: {dsl: 1.0.3, namespace: tests, name: one, version: 1.0.0, summary: Asks}
+do:
+  - add: {set: {sum: '${ 1 + 1 }'}}
+"""
 
 
 def announced(playbook):
@@ -149,3 +154,33 @@ def test_a_topic_that_cannot_be_a_history_is_refused_with_the_remedy(stack):
         assert refusal(reply) == (409, "taken")
         assert "delete it, or use another name" in reply.json()["detail"]
         assert stack.http.get(f"{stack.gateway}/v1/playbooks/{id}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("type", "source", "flaw", "line"),
+    [
+        (
+            "reasoning",
+            "---\nmodel: openai/small\ndescription: Asks\n---\n{{ 1 }}\n",
+            "{% include",
+            5,
+        ),
+        ("workflow", WORKFLOW, "{{ 1 }}", 3),
+    ],
+)
+def test_each_type_is_checked_saved_versioned_and_retired(playbook, type, source, flaw, line):
+    all, broken = f"/definitions/{type}", source.replace("{{ 1 }}", flaw).replace("1 + 1", "1 +")
+    check = f"{playbook.deployment.gateway}/v1/check/{type}"
+    assert ok(playbook.http.post(check, json={"source": broken}))["errors"][0]["line"] == line
+    refused = playbook.post(all, {"name": "one", "source": broken})
+    assert (refusal(refused), refused.json()["errors"][0]["line"]) == ((422, "invalid_input"), line)
+
+    saved = playbook.define(type, "one", source)
+    ok(playbook.http.put(playbook.url(f"{all}/one"), json={"source": source + "\n"}))
+    ok(playbook.post(f"{all}/one/retire"))
+
+    assert (saved["description"], saved["standing"]) == ("Asks", None)
+    assert [(d["version"], d["status"]) for d in ok(playbook.get(all))["items"]] == [(2, "retired")]
+    assert ok(playbook.get("/definitions/recall"))["items"] == []
+    told = eventually(lambda: announced(playbook), lambda told: len(told) == 3)
+    assert {source for _, source, _ in told} == {f"{all}/one"}

@@ -13,7 +13,7 @@ from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Name, PlaybookId, Ur
 from playfold.cli.types import DefinitionType, TypeOfName, find_type
 from playfold.client import Run
 
-_QUIET_SECONDS = 5
+_QUIET_SECONDS = 2
 _POLL_SECONDS = 30
 _PATIENCE_SECONDS = 60
 _STATUSES = {

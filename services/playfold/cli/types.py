@@ -34,7 +34,10 @@ def find_type(client: Client, playbook: str, name: str) -> str:
             found.append(client.get_definition(playbook, name, type=type))
     if not found:
         client.get_playbook(playbook)
-        raise NoSuch(f"The playbook {playbook!r} has no function or workflow {quoted(name)}.")
+        raise NoSuch(
+            f"The playbook {playbook!r} has no recall function {quoted(name)}, "
+            "and no reasoning function or workflow of that name."
+        )
     types = [d.type for d in found if d.status != "retired"] or [d.type for d in found]
     if len(types) > 1:
         raise Refusal(f"{name} has more than one type. Give --type {' or --type '.join(types)}.")
