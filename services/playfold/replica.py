@@ -27,6 +27,9 @@ _WATCH_SECONDS = 2.0
 class Follower:
     """Applies every record of a topic, in each partition's order, for as long as it runs."""
 
+    per_turn: int | None = None
+    """If set, it lets other work run after applying this many records, ahead of `positions`."""
+
     def __init__(
         self, cluster: Cluster, topic: str, apply: Callable[[Message], None], start: int = BEGINNING
     ) -> None:
@@ -82,7 +85,7 @@ class Follower:
         while self.halted_at is None:
             batches = await reader.read()
             for (_, partition), batch in batches.items():
-                if not all(map(self._take, batch.messages)):
+                if not await self._take_all(batch.messages):
                     break
                 self.positions[partition] = batch.end
                 if batch.at_end:
@@ -90,6 +93,15 @@ class Follower:
             if batches:
                 self.ready = self.ready or not self._unread
                 self.changed.fire()
+
+    async def _take_all(self, messages: list[Message]) -> bool:
+        step = self.per_turn or len(messages) or 1
+        for start in range(0, len(messages), step):
+            if start:
+                await asyncio.sleep(0)
+            if not all(map(self._take, messages[start : start + step])):
+                return False
+        return True
 
     def _take(self, message: Message) -> bool:
         try:

@@ -52,7 +52,7 @@ def test_a_run_whose_reply_was_lost_is_one_run(relay, playbook):
             return await client.run_definition(playbook.id, "sum")
 
     started = f"{asyncio.run(run()).run_id}/run_started"
-    assert [e["id"] for e in playbook.events(type="run_started")] == [started, started]
+    assert [e["id"] for e in playbook.events(type="run_started")] == [started]
 
 
 def test_a_run_that_is_refused_and_tried_again_never_has_two_endings(stack, playbook):

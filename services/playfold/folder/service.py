@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from typing import NoReturn
 
 from playfold.folder.feed import Feeds
@@ -11,6 +12,7 @@ from playfold.folder.tools import Tools
 from playfold.formats import UnknownFormat
 from playfold.history import Engine
 from playfold.kafka import Cluster, Membership, Reader
+from playfold.kafka.owners import Owners
 from playfold.metrics import KEY_CACHE_BYTES
 from playfold.problems import Unavailable
 from playfold.replica import BotReplica, CatalogReplica
@@ -27,8 +29,7 @@ class Folder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._replica = CatalogReplica(cluster)
-        self._owners: dict[int, asyncio.Task[None]] = {}
-        self._revoked: dict[int, asyncio.Task[None]] = {}
+        self._muted: dict[str, float] = {}
         self._terms: dict[int, Term] = {}
         self._outdated = False
         self._store = Store.of(cluster.settings, "folder")
@@ -69,44 +70,26 @@ class Folder:
                 tasks.create_task(bots.run())
                 tasks.create_task(feeds.run())
                 tasks.create_task(self._report_offsets(membership))
-                await membership.watch(lambda owned: self._reassign(owned, tools, tasks))
+                owners = Owners(partial(self._term, tools), tasks)
+                await membership.watch(partial(self._reassign, owners))
 
-    def _reassign(self, owned: frozenset[int], tools: Tools, tasks: asyncio.TaskGroup) -> None:
+    def _reassign(self, owners: Owners, owned: frozenset[int]) -> None:
         log.info("This folder owns partitions %s", sorted(owned))
         PARTITIONS.set(len(owned))
-        # Kept apart, since a task's own `cancelling()` is also true while a timeout in it expires.
-        for partition in self._owners.keys() - owned:
-            self._revoked[partition] = self._owners.pop(partition)
-            self._revoked[partition].cancel()
-        for partition in owned - self._owners.keys():
-            last = self._revoked.pop(partition, None)
-            self._owners[partition] = tasks.create_task(self._own(partition, tools, last))
+        owners.reassign(owned)
 
-    async def _own(self, partition: int, tools: Tools, last: asyncio.Task[None] | None) -> None:
-        if last:
-            await asyncio.wait([last])
+    async def _term(self, tools: Tools, partition: int) -> None:
         playbooks = self._replica.catalog.playbooks.values()
         await self._replica.changed.until(lambda: any(p.partition == partition for p in playbooks))
-        muted: dict[str, float] = {}
-        # A failure at the moment of revocation can take the place of the cancellation.
-        while self._owners.get(partition) is asyncio.current_task():
-            term = self._terms[partition] = Term(tools, partition, muted)
-            try:
-                await term.run()
-            except Unavailable as problem:
-                log.warning("Partition %d starts again: %s", partition, problem)
-            except UnknownFormat as error:
-                log.error(
-                    "Cannot restore partition %d: a record is unknown, as %s", partition, error
-                )
-                self._outdated = True
-                self._replica.changed.fire()
-                return
-            except Exception:
-                log.exception("Partition %d starts again", partition)
-            finally:
-                del self._terms[partition]
-            await asyncio.sleep(0.5)
+        term = self._terms[partition] = Term(tools, partition, self._muted)
+        try:
+            await term.run()
+        except UnknownFormat as error:
+            log.error("Cannot restore partition %d: a record is unknown, as %s", partition, error)
+            self._outdated = True
+            self._replica.changed.fire()
+        finally:
+            del self._terms[partition]
 
     async def _report_offsets(self, membership: Membership) -> NoReturn:
         """Nothing reads these back. They make the usual consumer-lag tools tell the truth."""

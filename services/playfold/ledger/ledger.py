@@ -37,6 +37,7 @@ Record = Job | Claim | Started | Journalled | Ended
 MAX_UNENDED = 10_000
 """Of one playbook's runs, so that none can fill a runner."""
 SYNC_SECONDS = 3.0
+_RECORDS_PER_TURN = 20
 _RETRY_SECONDS = 5.0
 _EXPIRY_SECONDS = 60.0
 
@@ -57,6 +58,8 @@ class Ledger:
         self._shelf = Shelf(self._cluster)
         self.jobs = Follower(self._cluster, self._names.jobs, partial(self._apply, job=True))
         self.runs = Follower(self._cluster, self._names.runs, partial(self._apply, job=False))
+        # Reading 30 days of runs must not hold up the answers that a gateway is already serving.
+        self.jobs.per_turn = self.runs.per_turn = _RECORDS_PER_TURN
 
     @property
     def ready(self) -> bool:
