@@ -44,7 +44,9 @@ class Formats(Generic[R]):
         header, schema = self._writers[type(record)]
         buffer = io.BytesIO()
         buffer.write(header)
-        schemaless_writer(buffer, schema, msgspec.to_builtins(record, builtin_types=[bytes]))
+        fields = msgspec.to_builtins(record, builtin_types=[bytes])
+        # Else a tuple in a union would be taken for the name of a branch and its value.
+        schemaless_writer(buffer, schema, fields, disable_tuple_notation=True)
         return buffer.getvalue()
 
     def decode(self, value: bytes) -> R:
