@@ -9,7 +9,7 @@ import rocksdict
 
 from playfold.folder.keys import TOMBSTONES_PER_COMMIT
 from tests.harness.keyed import LISTS, events_for, key_records, keyed, live_keys
-from tests.harness.playbook import ok, refusal
+from tests.harness.playbook import ok, recall, refusal
 from tests.harness.waiting import eventually
 
 KEYS = 2 * TOMBSTONES_PER_COMMIT + 1000
@@ -18,7 +18,7 @@ FEW = keyed("return event.subject === 'k7' ? [...view, -event.data] : view;")
 
 
 def first_answer(playbook, key):
-    """Of a service that has only just been launched."""
+    """Of a service that may still be starting."""
 
     def ask():
         with suppress(httpx.TransportError):
@@ -41,7 +41,17 @@ def test_keys_outlive_restarts_and_caches_and_leave_with_their_build(deploy, tmp
     deployment.start("gateway", "folder", "query")
     playbook, last = deployment.playbook("shop"), f"k{KEYS - 1}"
     playbook.produce(events_for(*((f"k{n}", n) for n in range(KEYS))))
-    assert playbook.live("lists", LISTS)["keys"] == KEYS
+    blocker = tmp_path / "playfold" / "keys"
+    blocker.parent.mkdir(exist_ok=True)
+    blocker.write_text("No cache can be made while this is a file.")
+    ok(playbook.create("lists", LISTS))
+    eventually(lambda: playbook.get("/views/lists").json()["keys"])
+    playbook.live("count", recall("return view + 1;"))
+    assert (playbook.answer("count"), playbook.ask("lists", key=last).status_code) == (KEYS, 503)
+    blocker.unlink()
+    assert playbook.wait("lists", state="live")["keys"] == KEYS
+    assert first_answer(playbook, last) == [KEYS - 1]
+    eventually(lambda: playbook.get("/views/lists/answer", key=last).is_success)
 
     for kind, has_cache in [("query", True), ("folder", False)]:
         deployment.stop(kind)

@@ -287,7 +287,7 @@ def test_the_examples_in_the_manual_are_accepted(check):
     page = (HERE.parents[1] / "docs/recall.md").read_text("utf-8")
     examples = re.findall(r"^```markdown\n.*?^```$", page, re.DOTALL | re.MULTILINE)
 
-    assert [check(example) for example in examples] == [[]]
+    assert [check(example) for example in examples] == [[], []]
 
 
 @pytest.mark.parametrize(

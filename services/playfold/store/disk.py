@@ -67,8 +67,9 @@ class Disk:
         batch = rocksdict.WriteBatch(raw_mode=True)
         for span in erase:
             batch.delete_range(*span)
-        for key, value in values.items():
-            if value:
+        # In order, they go into RocksDB's skip list three times as fast.
+        for key in sorted(values):
+            if value := values[key]:
                 batch.put(prefix + key, value)
             else:
                 batch.delete(prefix + key)
@@ -162,17 +163,20 @@ class Store:
         return self._disk
 
     def disk(self) -> Disk:
-        if disk := self.existing():
-            return disk
-        try:
-            self._prune()
-            self._home.mkdir(parents=True, exist_ok=True)
-            # Never the same name twice: a process whose directory was deleted still writes there.
-            self._disk = Disk(Path(tempfile.mkdtemp(prefix=f"{self._service}-", dir=self._home)))
-        except OSError as error:
-            log.warning("Keyed views need a cache, so XDG_CACHE_HOME must be writable: %s", error)
-            raise DiskLost from None
-        return self._disk
+        while (disk := self.existing()) is None:
+            try:
+                self._prune()
+                self._home.mkdir(parents=True, exist_ok=True)
+                # Never a name twice: a process whose directory was deleted still writes there.
+                path = Path(tempfile.mkdtemp(prefix=f"{self._service}-", dir=self._home))
+                self._disk = Disk(path)
+                return self._disk
+            except BlockingIOError:
+                continue  # Another process took it for one that was left.
+            except OSError as error:
+                log.warning("Keyed views need XDG_CACHE_HOME to be writable: %s", error)
+                raise DiskLost from None
+        return disk
 
     def size(self) -> int:
         with suppress(DiskLost):
