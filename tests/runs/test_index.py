@@ -60,3 +60,22 @@ def test_runs_are_forgotten_after_thirty_days_but_not_before_they_are_ended():
 
     assert [index.expire(KEPT_MS + 1) for _ in range(2)] == [True, False]
     assert [row.run_id for row in index.newest("shop", 10)] == ["new", "open"]
+
+
+def test_an_id_that_is_used_again_after_thirty_days_names_the_later_run():
+    old, new = job(), job(id="again", time=KEPT_MS + 1)
+    runs = [Started(old, 0), Journalled(0, ()), ending(old, b"1", {}, 5)]
+    for later, stage in [([], "queued"), ([Started(new, 0), Journalled(0, ())], "started")]:
+        for place in range(len(runs + later) + 1):
+            records = runs + later
+            records.insert(place, new)
+            index = index_of(*records, run_id="r")
+            index.expire(KEPT_MS + 2)
+
+            (row,) = index.unfinished(0, stage)
+            assert (row.id, len(index.journal(row))) == ("again", len(later) // 2)
+
+
+def test_the_oldest_job_that_no_runner_has_started_is_known():
+    jobs = [job(f"r{time}", time=time) for time in (1, 2, 3)]
+    assert index_of(*jobs, Started(jobs[0], 0)).oldest_queued() == {"shop": 2}

@@ -19,7 +19,7 @@ from playfold.gateway.run_records import (
     summary,
 )
 from playfold.gateway.tools import Tools
-from playfold.ledger import Row
+from playfold.ledger import NotReadBack, Row
 from playfold.names import new_id
 from playfold.problems import Cause, Conflict, InvalidInput, NotFound, Unavailable, quoted
 from playfold.query import Wish
@@ -80,7 +80,12 @@ class Runs:
             definition.require_active()
             if type != RECALL:
                 require_small(job.input)
-                row = await self._ledger.enter(job)
+                try:
+                    row = await self._ledger.enter(job)
+                except NotReadBack:
+                    if new.run_id:
+                        raise
+                    return shown(job)  # It has no rival, and asking again would start another.
             elif new.run_id:
                 row = await self._recalls.claim(job)
         if row:

@@ -23,6 +23,7 @@ Stage = Literal["claimed", "queued", "started", "unreadable"] | Ending
 
 _ENDINGS = ("succeeded", "rejected", "failed")
 _UNENDED = ("queued", "started")
+_CLOCK_SKEW_MS = 3_600_000
 _LATEST = 1 << 62
 _EXPIRED_AT_ONCE = 500
 
@@ -102,17 +103,18 @@ class Index:
         match record:
             case Claim():
                 row = Row(key, playbook, run_id, record.time, "claimed", *at)
-                self._put(row._replace(id=record.id, digest=record.digest), "IGNORE")
+                self._enter(row._replace(id=record.id, digest=record.digest))
             case Job():
-                self._put(_row(key, record, "queued", at)._replace(home=at.partition), "IGNORE")
+                self._enter(_row(key, record, "queued", at)._replace(home=at.partition))
             case Started():
                 self._advance(_row(key, record.job, "started", at)._replace(home=record.partition))
             case Journalled():
                 self._db.execute("INSERT OR IGNORE INTO journals VALUES (?, ?, ?)", (key, *at[1:]))
             case Ended():
                 row = _row(key, record.job, record.status, at)
-                self._advance(row._replace(ended_at=record.time, repeatable=_repeatable(record)))
-                self._db.execute("DELETE FROM journals WHERE key = ?", (key,))
+                row = row._replace(ended_at=record.time, repeatable=_repeatable(record))
+                if self._advance(row):
+                    self._db.execute("DELETE FROM journals WHERE key = ?", (key,))
 
     def set_aside(self, playbook: str, run_id: str, time: int, at: Spot, *, job: bool) -> None:
         """For a record that this release cannot read. Nothing is said of its run, or done."""
@@ -155,6 +157,14 @@ class Index:
         query = "SELECT count(*) FROM runs WHERE home = ? AND stage = 'queued' AND offset >= ?"
         return int(self._db.execute(query, (home, start)).fetchone()[0])
 
+    def oldest_queued(self) -> dict[str, int]:
+        """For each playbook with jobs that no runner has started, the time of the first."""
+        query = (
+            "SELECT playbook, min(time) FROM runs INDEXED BY unfinished "
+            "WHERE home IS NOT NULL AND stage = 'queued' GROUP BY playbook"
+        )
+        return dict(self._db.execute(query))
+
     def count_unended(self, playbook: str) -> int:
         query = "SELECT count(*) FROM runs WHERE playbook = ? AND type = ? AND stage IN (?, ?)"
         counts = (self._db.execute(query, (playbook, type, *_UNENDED)) for type in TYPES)
@@ -177,11 +187,20 @@ class Index:
             ).rowcount
         return not left
 
-    def _advance(self, row: Row) -> None:
-        """A run keeps what it was first asked for, and its first ending."""
+    def _enter(self, row: Row) -> None:
         old = self.find(row.playbook, row.run_id)
-        if old is None or (old.digest == row.digest and (not old.ended or old.repeatable)):
+        if old is None or _succeeds(row, old):
             self._put(row, "REPLACE")
+
+    def _advance(self, row: Row) -> bool:
+        """A run keeps what it was first asked for, and its first ending. False for a rival's."""
+        old = self.find(row.playbook, row.run_id)
+        if old and _succeeds(old, row):
+            return True
+        same = old is not None and old.digest == row.digest and (not old.ended or old.repeatable)
+        if taken := old is None or same or _succeeds(row, old):
+            self._put(row, "REPLACE")
+        return taken
 
     def _put(self, row: Row, on_conflict: Literal["IGNORE", "REPLACE"]) -> None:
         self._ranges.add((row.playbook, row.type, row.stage))
@@ -210,3 +229,8 @@ def _row(key: bytes, job: Job, stage: Stage, at: Spot) -> Row:
 def _repeatable(ended: Ended) -> bool:
     refused = ended.job.type == RECALL and ended.status == "rejected" and not ended.job.parent
     return refused and json.loads(ended.result)["reason"] == Unavailable.reason
+
+
+def _succeeds(later: Row, earlier: Row) -> bool:
+    """Whether an id was used again once it was free. Kafka may still have the earlier run."""
+    return later.time - earlier.time > KEPT_MS - _CLOCK_SKEW_MS

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 from weakref import WeakValueDictionary
@@ -40,6 +41,13 @@ SYNC_SECONDS = 3.0
 _RECORDS_PER_TURN = 20
 _RETRY_SECONDS = 5.0
 _EXPIRY_SECONDS = 60.0
+
+
+class NotReadBack(Unavailable):
+    """The record is stored, but whether it won its `run_id` is not yet known."""
+
+    def __init__(self) -> None:
+        super().__init__("kafka", "The run is stored but not yet read back.")
 
 
 class Ledger:
@@ -120,11 +128,12 @@ class Ledger:
         key, topic = key_of(record.playbook, record.run_id), self._names.jobs
         partition = partition_of(key, self.jobs.partitions)
         end = await self._append(Entry(topic, JOBS.encode(record), (), key, partition))
-        end = end or await self._cluster.end((topic, partition))
-        await _reach(self.jobs, partition, end, 3 * SYNC_SECONDS)
+        with suppress(Unavailable):
+            end = end or await self._cluster.end((topic, partition))
+            await _reach(self.jobs, partition, end, 3 * SYNC_SECONDS)
         if row := self.index.find(record.playbook, record.run_id):
             return row
-        raise Unavailable("kafka", "The run is stored but not yet read back.")
+        raise NotReadBack
 
     async def record(self, ended: Ended) -> None:
         """For a run that no runner had a part in."""

@@ -15,6 +15,8 @@ class Turns:
     """A playbook has at most `limit` calls in the common line, so its backlog is its own."""
 
     def __init__(self, limit: int) -> None:
+        self.rendering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By playbook, so that one's slow templates never take every thread."""
         self._all = asyncio.Semaphore(limit)
         self._playbooks: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(limit)
@@ -22,18 +24,27 @@ class Turns:
 
     @asynccontextmanager
     async def take(self, playbook: str, model: str) -> AsyncIterator[None]:
+        async with self.among_its_own(playbook), self.among_all(model):
+            yield
+
+    @asynccontextmanager
+    async def among_its_own(self, playbook: str) -> AsyncIterator[None]:
         with MODEL_CALLS_OPEN.track_inprogress():
-            async with self._playbooks[playbook], self._all:
-                began, outcome = time.monotonic(), "cancelled"
-                try:
-                    yield
-                    outcome = "answered"
-                except Problem as problem:
-                    outcome = problem.reason
-                    raise
-                finally:
-                    spent = time.monotonic() - began
-                    MODEL_SECONDS.labels(_provider(model), outcome).observe(spent)
+            async with self._playbooks[playbook]:
+                yield
+
+    @asynccontextmanager
+    async def among_all(self, model: str) -> AsyncIterator[None]:
+        async with self._all:
+            began, outcome = time.monotonic(), "cancelled"
+            try:
+                yield
+                outcome = "answered"
+            except Problem as problem:
+                outcome = problem.reason
+                raise
+            finally:
+                MODEL_SECONDS.labels(_provider(model), outcome).observe(time.monotonic() - began)
 
 
 def count_tokens(model: str, usage: Usage) -> None:

@@ -12,10 +12,13 @@ from playfold.runner.running import Running, patiently
 async def run_reasoning(means: Means, run: Running) -> bytes:
     job = run.job
     function = await means.documents.reasoning(await source_of(means.replica, job))
-    prompt = await asyncio.to_thread(function.prompt, job.input, job.time)
-    run.details |= {"prompt": asdict(prompt), "model": function.model}
-    async with means.turns.take(job.playbook, function.model):
-        completion = await means.models.ask(function, prompt)
+    # A small input can make a large prompt, so a backlog holds none.
+    async with means.turns.among_its_own(job.playbook):
+        async with means.turns.rendering[job.playbook]:
+            prompt = await asyncio.to_thread(function.prompt, job.input, job.time)
+        run.details |= {"prompt": asdict(prompt), "model": function.model}
+        async with means.turns.among_all(function.model):
+            completion = await means.models.ask(function, prompt)
     count_tokens(function.model, completion.usage)
     run.details |= {
         "model": completion.model,
