@@ -108,7 +108,15 @@ def test_approving_a_stale_proposal_says_that_nothing_changed(owner, playbook):
     assert "Sign it." not in bot.prompt()
 
 
-def test_the_thread_is_paged_back_to_its_first_line(owner, playbook):
+def test_a_card_cannot_be_tested_without_a_model_and_the_page_says_so(owner, playbook):
+    bot = Bot(playbook)
+    card = ok(bot.run().propose("Be brief."))
+    page = Page(owner.post(to(bot, f"/cards/{card['id']}/test")), 409)
+    assert "has no `model`" in page.text
+    assert page.posts >= {"approve", "test"}
+
+
+def test_the_whole_thread_has_the_lines_that_the_overview_leaves_out(owner, playbook):
     bot = Bot(playbook)
     bot.add("The oldest fact")
     for number in range(20):

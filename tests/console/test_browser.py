@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 
 from tests.console.visitors import MARKUP, at
 from tests.harness.bots import Bot
-from tests.harness.playbook import SUM, event, ok, recall
+from tests.harness.models import Hold, Say
+from tests.harness.playbook import SUM, event, ok, recall, workflow
 
 RULES = [f"Rule {number}." for number in range(1, 21)]
 THROWING = recall("if (event.data.error) throw new Error(event.data.error);\nreturn view + 1;")
@@ -65,6 +66,28 @@ def test_the_owner_reads_a_proposals_diff_and_approves_it(tab, playbook, scheme)
     assert bot.prompt().startswith(proposed)
 
 
+def test_a_test_of_a_card_sets_each_replay_beside_its_original(tab, playbook, models):
+    bot = Bot(playbook, model="anthropic/small")
+    run = bot.run(tools=[{"name": "send", "effect": "action"}])
+    run.report("send", {"subject": "Re"}, "sent", "action")
+    run.end("Answered")
+    ok(bot.run().propose("Give the case number."))
+    models.script(held := Hold(Say(calls=[("send", {"subject": "Case 7"})])), Say(MARKUP))
+    page = tab(at(playbook, "/bots/mail"))
+    page.get_by_role("button", name="Test on the last runs").click()
+    result = page.get_by_role("group", name="The test on the last runs")
+    expect(result).to_contain_text("testing")
+
+    held.release()
+    expect(result).to_contain_text("0 did the same as before, 1 did otherwise")
+    then, now = result.locator(".beside > div").all()
+    expect(then).to_contain_text('"subject": "Re"')
+    expect(now).to_contain_text('"subject": "Case 7"')
+    expect(now).to_contain_text(MARKUP)
+    assert then.bounding_box()["y"] == now.bounding_box()["y"]
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+
+
 def test_a_stall_appears_at_its_line_beside_its_event_and_goes_once_repaired(tab, playbook):
     playbook.live("count", THROWING)
     page = tab(at(playbook, "/views/count"))
@@ -112,7 +135,7 @@ def test_standing_follows_a_rebuild_in_place_and_keeps_the_focus(tab, stack, pla
 
 
 @pytest.fixture(scope="module")
-def awkward(stack):
+def awkward(stack, runner):
     """Pages with markup, unseen characters and long words wherever a user's text can go."""
     text = f"{MARKUP}{'W' * 120}\u200f\xad"
     playbook = stack.playbook("awkward-text", name=text[-200:], description=text)
@@ -124,8 +147,13 @@ def awkward(stack):
     run.add(f"Held {text}")
     run.update(bot.add(text)["id"], f"Changed {text}")
     ok(bot.run().propose(f"Proposed {text}", text))
+    error = {"type": "urn:no", "status": 400, "title": text}
+    playbook.define("workflow", "flow", workflow({"w" * 60: {"raise": {"error": error}}}))
+    playbook.start("workflow", "flow", input=text, run_id="rejected")
+    playbook.ended("rejected")
     playbook.wait("w" * 48, state="stalled")
     paths = ["", "/events", "/unreadable", f"/views/{'w' * 48}"]
+    paths += ["/definitions/workflow/flow", "/runs/rejected"]
     paths += ["/bots/mail", "/bots/mail/cards", "/bots/mail/thread", "/views/" + MARKUP[:28]]
     return {path: at(playbook, path) for path in paths} | {"all": f"{stack.gateway}/console"}
 

@@ -30,6 +30,15 @@ def test_the_form_asks_for_an_answer_and_keeps_what_was_typed(owner, playbook):
     assert page.all("option", value='"gold"', selected=None)
 
 
+def test_with_no_input_schema_the_input_is_typed_as_json(owner, playbook):
+    playbook.live("echo", recall("return view;", answer="return input;"))
+    url = at(playbook, "/views/echo")
+    assert '{ "a": 1 } From version 1' in owner.read(url, ask="", input='{"a":1}').text
+    refused = owner.read(url, 422, ask="", input="{oops")
+    assert "is not JSON" in refused.text
+    assert "{oops" in refused.text
+
+
 def test_a_stall_with_no_line_still_shows_its_error_and_event(owner, playbook):
     playbook.publish(event({"order": "o-17"}))
     ok(playbook.create("unfit", recall("return NaN;")))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playfold.gateway.console.diffs import stretches
-from playfold.gateway.console.listings import MAX_JSON_CHARACTERS, json_listing, source_lines
+from playfold.gateway.console.listings import MAX_CHARACTERS, json_listing, source_lines
 from playfold.gateway.console.questions import MAX_FIELDS, fields_of, input_of
 from playfold.gateway.console.visible import hides_something, visible
 
@@ -68,7 +68,7 @@ def test_a_source_has_the_lines_that_a_stall_counts():
 def test_large_and_deep_json_is_cut_and_says_so():
     for value in (["x" * 1_000_000], json.loads("[" * 512 + "]" * 512)):
         text = read_back(json_listing(value))
-        assert text[MAX_JSON_CHARACTERS:] == "\n… cut at 20,000 characters"
+        assert text[MAX_CHARACTERS:] == "… (cut at 20,000 characters)"
 
 
 def diff(changes):
@@ -116,7 +116,7 @@ def test_each_property_of_an_input_gets_a_field_of_its_type():
 
 @pytest.mark.parametrize(
     "schema",
-    [True, {"type": "array"}, {"properties": {f"p{n}": {} for n in range(MAX_FIELDS + 1)}}],
+    [None, True, {"type": "array"}, {"properties": {f"p{n}": {} for n in range(MAX_FIELDS + 1)}}],
 )
 def test_any_other_input_is_typed_whole(schema):
     assert fields_of(schema) is None

@@ -19,7 +19,7 @@ class Visitor(httpx.Client):
     def sign_in(self, token, **fields):
         return self.post("/console/sign-in", data={"token": token, **fields})
 
-    def read(self, url, status=200, **parameters):
+    def read(self, url, status=200, /, **parameters):
         return Page(self.get(url, params=parameters or None), status)
 
 

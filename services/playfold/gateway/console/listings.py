@@ -1,7 +1,7 @@
 """Sources and JSON, coloured.
 
-This runs on the gateway's event loop, on users' text. So it is one pattern that never backtracks,
-and not a general highlighter, whose time on a hostile line has no bound.
+A pattern holds the interpreter for as long as it runs, and these run on users' text. So each is
+linear, which a general highlighter's are not.
 """
 
 import json
@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from playfold.gateway.console.visible import visible
 
-MAX_JSON_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 
 _STRING = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"?)"""
 _NUMBER = r"(?P<number>(?<![\w-])-?\d[\d._]*+(?:e[+-]?\d++)?|\b(?:true|false|null|undefined)\b)"
@@ -38,14 +38,17 @@ def source_lines(source: str, type: str) -> list[Markup]:
     return lines
 
 
-def json_listing(value: Any, indent: int | None = 2, limit: int = MAX_JSON_CHARACTERS) -> Markup:
+def json_listing(value: Any, indent: int | None = 2, limit: int = MAX_CHARACTERS) -> Markup:
     text = ""
     for piece in json.JSONEncoder(ensure_ascii=False, indent=indent).iterencode(value):
         text += piece
         if len(text) > limit:
-            note = f"\n… cut at {limit:,} characters" if indent else "…"
-            return _coloured(text[:limit], _JSON) + _span("comment", note)
-    return _coloured(text, _JSON)
+            break
+    return _coloured(cut(text, limit), _JSON)
+
+
+def cut(text: str, limit: int = MAX_CHARACTERS) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… (cut at {limit:,} characters)"
 
 
 def _coloured(text: str, tokens: re.Pattern[str]) -> Markup:

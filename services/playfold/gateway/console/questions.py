@@ -35,8 +35,6 @@ class Field:
 
 def fields_of(schema: Any) -> list[Field] | None:
     """None for an input that is better typed whole, as JSON."""
-    if schema is None:
-        return []
     schemas = Subschemas(schema)
     path, root = _resolved(schemas, ())
     properties, required = root.get("properties", {}), root.get("required", ())

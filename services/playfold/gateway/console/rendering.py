@@ -1,13 +1,14 @@
 """The templates, and the filters that they word values with."""
 
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from playfold.gateway.console.addresses import address, within
 from playfold.gateway.console.diffs import stretches
-from playfold.gateway.console.listings import json_listing, source_lines
+from playfold.gateway.console.listings import cut, json_listing, source_lines
 from playfold.gateway.console.visible import hides_something, visible
 
 
@@ -31,6 +32,12 @@ def duration(ms: int) -> str:
         if ms >= length:
             return f"{ms // length:,} {unit}"
     return f"{ms} ms"
+
+
+def took(span: Mapping[str, str]) -> str:
+    """Of a run or a step."""
+    start, end = (datetime.fromisoformat(span[edge]) for edge in ("started_at", "ended_at"))
+    return duration(max(0, (end - start) // timedelta(milliseconds=1)))
 
 
 def moment(time: str) -> Markup:
@@ -59,6 +66,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(address=address, within=within)
 _TEMPLATES.filters.update(
     counted=counted,
+    cut=cut,
     duration=duration,
     json=json_listing,
     moment=moment,
@@ -66,5 +74,6 @@ _TEMPLATES.filters.update(
     size=size,
     source_lines=source_lines,
     stretches=stretches,
+    took=took,
 )
 _TEMPLATES.tests.update(hiding=hides_something)

@@ -43,12 +43,12 @@ class Page(APIRoute):
                     request.state.form = await read_form(request)
                 reply = await handle(request)
             except Refused as refused:
-                reply = _refusal(request, refused)
+                reply = await _refusal(request, refused)
             except Exception as error:
                 problem = as_problem(request, error)
                 if problem.status == Problem.status:
                     log.exception("The console's page %s failed", self.name)
-                reply = _refusal(request, Refused(problem.as_json()))
+                reply = await _refusal(request, Refused(problem.as_json()))
             for name, value in _HEADERS.items():
                 reply.headers.setdefault(name, value)
             return reply
@@ -56,11 +56,11 @@ class Page(APIRoute):
         return guarded
 
 
-def _refusal(request: Request, refused: Refused) -> Response:
+async def _refusal(request: Request, refused: Refused) -> Response:
     if refused.status == Unauthenticated.status and request.method == "GET":
         asked = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         return RedirectResponse(address("sign-in", then=asked), 303)
     # The page that the form was on cannot be shown, but what was typed there need not be lost.
     visit = Visit(request)
     typed = visit.form.get("text") or visit.form.get("instructions")
-    return visit.page("refusal.html", refused.status, refusal=refused, typed=typed)
+    return await visit.page("refusal.html", refused.status, refusal=refused, typed=typed)

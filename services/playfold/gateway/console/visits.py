@@ -1,5 +1,6 @@
 """One request to the console: who makes it, and the operations that it calls in their name."""
 
+import asyncio
 from typing import Annotated, Any
 
 import httpx
@@ -76,8 +77,10 @@ class Visit:
         """For a part of a page that not every visitor gets: None if this one does not."""
         return await self.attempt(operation, **arguments) if self.may(operation) else None
 
-    def page(self, template: str, status: int = 200, /, **context: object) -> Response:
-        return HTMLResponse(render(template, visit=self, **context), status)
+    async def page(self, template: str, status: int = 200, /, **context: object) -> Response:
+        # A page of large events is slow to colour, and the gateway has answers to give meanwhile.
+        html = await asyncio.to_thread(render, template, visit=self, **context)
+        return HTMLResponse(html, status)
 
 
 async def _signed_in(request: Request) -> Visit:

@@ -37,14 +37,14 @@ async def bot_page(visit: Visitor, playbook: str, bot: str) -> Response:
 async def cards_page(visit: Visitor, playbook: str, bot: str) -> Response:
     found, cursor = await visit.get("get_playbook", playbook=playbook), visit.query.get("cursor")
     cards = await visit.get("list_cards", playbook=playbook, bot=bot, limit=CARDS, cursor=cursor)
-    return visit.page("cards.html", playbook=found, bot={"name": bot}, cards=cards)
+    return await visit.page("cards.html", playbook=found, bot={"name": bot}, cards=cards)
 
 
 @router.get("/thread")
 async def thread_page(visit: Visitor, playbook: str, bot: str) -> Response:
     found, cursor = await visit.get("get_playbook", playbook=playbook), visit.query.get("cursor")
     thread = await visit.get("get_thread", playbook=playbook, bot=bot, cursor=cursor)
-    return visit.page("thread.html", playbook=found, bot={"name": bot}, thread=thread)
+    return await visit.page("thread.html", playbook=found, bot={"name": bot}, thread=thread)
 
 
 @router.post("/memories")
@@ -72,6 +72,11 @@ async def approve(visit: Visitor, playbook: str, bot: str, id: str) -> Response:
 @router.post("/cards/{id}/decline")
 async def decline(visit: Visitor, playbook: str, bot: str, id: str) -> Response:
     return await _do(visit, playbook, bot, "cards", "decline_card", id=id)
+
+
+@router.post("/cards/{id}/test")
+async def test(visit: Visitor, playbook: str, bot: str, id: str) -> Response:
+    return await _do(visit, playbook, bot, "cards", "test_card", id=id)
 
 
 @router.post("/instructions")
@@ -118,7 +123,7 @@ async def _page(visit: Visit, playbook: str, bot: str, failure: Failure | None) 
         memories = await visit.part("memory_list", **where, limit=ALL)
     if not visit.is_refresh or "testing" in visit.query:
         cards = await visit.part("list_cards", **where, state="open", limit=ALL)
-    return visit.page(
+    return await visit.page(
         "bot.html",
         failure.refusal.status if failure else 200,
         playbook=found,

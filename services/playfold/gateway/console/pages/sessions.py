@@ -22,7 +22,7 @@ async def sign_in_page(request: Request) -> Response:
     then = _own(visit.query.get("then", ""))
     if visit.caller:
         return RedirectResponse(then, 303)
-    return visit.page("sign_in.html", then=then, unknown=False)
+    return await visit.page("sign_in.html", then=then, unknown=False)
 
 
 @router.post("/sign-in")
@@ -33,7 +33,7 @@ async def sign_in(request: Request) -> Response:
     if visit.tokens is None:
         return reply
     if visit.tokens.caller(token.encode()) is None:
-        return visit.page("sign_in.html", Forbidden.status, then=then, unknown=True)
+        return await visit.page("sign_in.html", Forbidden.status, then=then, unknown=True)
     # The gateway speaks plain HTTP. Only the browser knows whether there is TLS in front of it.
     secure = request.headers.get("origin", "").startswith("https://")
     reply.set_cookie(COOKIE, token, SESSION_SECONDS, path=ROOT, secure=secure, httponly=True)

@@ -29,7 +29,7 @@ async def view_page(visit: Visitor, playbook: str, name: str) -> Response:
     fields = fields_of(definition["input_schema"])
     asked = "ask" in visit.query and not visit.is_refresh
     answer = await _answer(visit, playbook, name, fields) if asked else None
-    return visit.page(
+    return await visit.page(
         "view.html",
         status_of(answer),
         playbook=found,
