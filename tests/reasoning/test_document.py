@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -8,6 +9,7 @@ from ruamel.yaml import YAML
 from playfold.documents import Flawed
 from playfold.problems import InvalidInput
 from playfold.reasoning import Config, Prompt, read_reasoning
+from playfold.reasoning.filters import FILTERS
 from tests.shared import shared
 
 ROOT = Path(__file__).parents[2]
@@ -112,3 +114,17 @@ def test_the_campaign_documents_are_read_unchanged():
     advise = read_reasoning((folder / "advise-brief-owner.md").read_text())
     prompt = advise.prompt(b'{"campaign": "c-1", "reviews": [{"unmet": []}]}', 0)
     assert prompt.message.endswith('oldest first: [{"unmet":[]}]')
+
+
+def test_the_guide_and_the_example_are_true():
+    guide = (ROOT / "docs/reasoning.md").read_text()
+    [shown] = re.findall(r"^```markdown\n(.*?)^```", guide, re.S | re.M)
+    prompt = read_reasoning(shown).prompt(b'{"complaint": "Wet", "earlier": ["late", "lost"]}', 0)
+    assert prompt.message == 'Complaint: "Wet"\nEarlier topics: late, lost'
+    rows = re.findall(r"^\| (?:Any value|Text|Lists|Numbers) \|(.*)", guide, re.M)
+    assert set(re.findall(r"`(\w+)`", "".join(rows))) == FILTERS.keys()
+
+    example = read_reasoning((ROOT / "examples/thank-customer.md").read_text())
+    prompt = example.prompt(b'{"customer": "c-1", "cents": 2310, "orders": ["o-1"]}', 0)
+    assert "in English" in prompt.instructions
+    assert "23.1 euros" in prompt.message
