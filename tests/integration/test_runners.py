@@ -229,4 +229,4 @@ def test_without_its_model_libraries_a_runner_refuses_to_start_with_the_remedy(t
 
     done = cli("serve", "runner", "--port", free_port(), env={"PYTHONPATH": path})
 
-    assert (done.returncode, "playfold[runner]" in done.stderr) == (1, True)
+    assert (done.returncode, ".[runner]" in done.stderr) == (1, True)

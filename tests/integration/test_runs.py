@@ -2,9 +2,12 @@
 
 import json
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from playfold.clock import now_ms
+from playfold.runs import JOBS, Claim, digest_of, partition_of
 from tests.harness.models import Fail, Hold, Say
 from tests.harness.playbook import SUM, call, event, ok, recall, refusal, workflow
 from tests.harness.waiting import eventually
@@ -188,9 +191,40 @@ def test_a_recall_run_is_returned_again_unless_it_was_refused_as_unavailable(pla
     assert playbook.told("once") == ["run_started", "run_succeeded"]
 
     assert refusal(playbook.run("sum", run_id="patient", after=1_000_000)) == (503, "behind")
-    assert ok(playbook.run("sum", run_id="patient", after=position))["output"] == 5
+    with ThreadPoolExecutor(6) as pool:
+        repeats = list(pool.map(lambda _: ok(playbook.run("sum", run_id="patient")), range(6)))
+    assert (repeats[0]["output"], repeats) == (5, repeats[:1] * 6)
     assert playbook.told("patient") == ["run_started", "run_rejected", "run_succeeded"]
     assert ok(playbook.get("/runs/patient"))["status"] == "succeeded"
+
+
+def test_a_recall_run_whose_gateway_died_after_claiming_it_is_taken_over(stack, playbook):
+    playbook.live("sum", SUM)
+    key, producer = f"{playbook.id}/left", stack.producer()
+    claim = Claim("dead", now_ms() - 4000, playbook.id, "left", digest_of("recall", "sum", {}))
+    producer.produce(f"{stack.prefix}jobs", JOBS.encode(claim), key, partition_of(key, 2))
+    producer.flush()
+
+    assert refusal(playbook.get("/runs/left")) == (404, "not_found")
+    assert ok(playbook.run("sum", run_id="left")) == playbook.ended("left")
+    assert playbook.told("left") == ["run_started", "run_succeeded"]
+
+
+def test_a_workflow_of_a_retired_playbook_takes_no_further_step(playbook, models):
+    playbook.define("reasoning", "greet", GREET)
+    tell = {"emit": {"event": {"with": {"source": "/flow", "type": "said"}}}}
+    pause = {"wait": {"seconds": 1}}
+    steps = [{"ask": call("reasoning", "greet", {"who": "A"})}, {"pause": pause}, {"tell": tell}]
+    playbook.define("workflow", "flow", workflow(*steps))
+    models.script(hold := Hold())
+    started = ok(playbook.start("workflow", "flow", wait=0))
+    assert hold.reached.wait(60)
+
+    ok(playbook.post("/retire"))
+    hold.release()
+
+    assert playbook.ended(started["run_id"])["rejection"]["kind"] == "retired"
+    assert playbook.events(type="said") == []
 
 
 def test_runs_are_listed_newest_first_a_page_at_a_time(stack, playbook):

@@ -79,3 +79,14 @@ def test_an_id_that_is_used_again_after_thirty_days_names_the_later_run():
 def test_the_oldest_job_that_no_runner_has_started_is_known():
     jobs = [job(f"r{time}", time=time) for time in (1, 2, 3)]
     assert index_of(*jobs, Started(jobs[0], 0)).oldest_queued() == {"shop": 2}
+
+
+def test_only_a_playbooks_latest_recall_runs_are_kept(monkeypatch):
+    monkeypatch.setattr("playfold.ledger.index.MAX_RECALL_RUNS", 2)
+    jobs = [job(f"{t}-{n}", time=n, type=t) for t in ("recall", "workflow") for n in range(4)]
+    index = index_of(*(ending(one, b"1", {}, 9) for one in jobs))
+
+    index.expire(10)
+
+    assert [row.time for row in index.newest("shop", 10, type="recall")] == [3, 2]
+    assert len(index.newest("shop", 10, type="workflow")) == 4

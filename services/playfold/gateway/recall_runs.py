@@ -1,27 +1,40 @@
 """Running a recall function, which the gateway does itself: no runner is needed.
 
-1. Claim the caller's `run_id` on the jobs topic, where the log picks one of any racing requests.
-2. Answer, and append the run's two events to the history.
-3. Store its record. A claim that gets none is taken over by whoever asks again.
+1. Answer, which changes nothing.
+2. Claim the caller's `run_id` on the jobs topic, where the log picks one of any racing requests.
+3. Append the run's events to the history.
+4. Store its record. A claim that gets none is taken over by whoever asks again.
 
-While the ledger cannot be used, steps 1 and 3 are left out, and views still count a repeat once.
+While the ledger cannot be used, steps 2 and 4 are left out, and views still count a repeat once.
 """
 
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from typing import Any
 
 from msgspec.structs import replace
 
 from playfold.catalog import Playbook
 from playfold.clock import now_ms
+from playfold.gateway.run_records import require_same
 from playfold.gateway.tools import Tools
 from playfold.kafka import KafkaDown
 from playfold.ledger import Row
 from playfold.problems import Problem, Unavailable
 from playfold.query import Wish
-from playfold.runs import MAX_INPUT_BYTES, Claim, Ended, Job, end_event, ending, start_event
+from playfold.runs import (
+    MAX_INPUT_BYTES,
+    Claim,
+    Ended,
+    Job,
+    Reclaim,
+    end_event,
+    ending,
+    problem_of,
+    start_event,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,30 +53,38 @@ class RecallRuns:
         self._started_by = time.monotonic() + _STARTING_SECONDS
         self._muted_until = 0.0
 
-    async def claim(self, job: Job) -> Row | None:
-        """The run that already has this job's id, if one does."""
-        ledger, now = self._ledger, time.monotonic()
-        if now < self._muted_until or not (ledger.ready or now < self._started_by):
-            return None
-        try:
-            async with asyncio.timeout(_LEDGER_SECONDS):
-                row = await ledger.enter(
-                    Claim(job.id, job.time, job.playbook, job.run_id, job.digest)
-                )
-        except (Unavailable, TimeoutError) as error:
-            self._give_way(error)
-            return None
-        return None if row.id == job.id else row
+    async def run(self, playbook: Playbook, job: Job, wish: Wish, *, named: bool) -> Ended | Row:
+        """Its ending, or the row of the run that has ended under the id which its caller named."""
+        while True:
+            row, attempt = await self._earlier(job) if named else (None, 0)
+            if row and row.ended and not row.repeatable:
+                return row
+            ended, again = await self._answer(job, wish), bool(row and row.repeatable)
+            if again and ended.status == "rejected" and isinstance(problem_of(ended), Unavailable):
+                return ended  # The history knows that already.
+            if not named or await self._claim(job, attempt):
+                await self._record(playbook, ended, again=again)
+                return ended
 
-    async def outwait(self, row: Row) -> Row:
-        seconds = min(CLAIM_MS, row.time + CLAIM_MS - now_ms()) / 1000
-        row = await self._ledger.until(row, lambda row: row.stage != "claimed", seconds)
-        if row.stage == "claimed" or row.repeatable:
-            await self._ledger.sync()
-        return self._ledger.index.find(row.playbook, row.run_id) or row
+    async def _earlier(self, job: Job) -> tuple[Row | None, int]:
+        """Once nobody is at work on it: the run with this id, and the next attempt's number."""
+        ledger, synced = self._ledger, False
+        while row := ledger.index.find(job.playbook, job.run_id):
+            require_same(row, job)
+            last = ledger.index.last_attempt(row)
+            if row.ended and not row.repeatable:
+                return row, 0
+            left_ms = 0 if row.ended and row.id == last.id else last.time + CLAIM_MS - now_ms()
+            if left_ms > 0:
+                await ledger.until(row, row.__ne__, min(left_ms, CLAIM_MS) / 1000)
+            elif synced:
+                return row, last.number + 1
+            else:
+                await ledger.sync()
+                synced = True
+        return None, 0
 
-    async def run(self, playbook: Playbook, job: Job, wish: Wish, *, again: bool) -> Ended:
-        """With `again`, it has been refused as unavailable, and only other news is recorded."""
+    async def _answer(self, job: Job, wish: Wish) -> Ended:
         details: dict[str, Any] = {}
         outcome: bytes | Problem
         try:
@@ -79,10 +100,18 @@ class RecallRuns:
             log.exception("The run %s/%s failed", job.playbook, job.run_id)
             outcome = Problem("The service failed. Its log has the cause.")
         kept = job if len(job.input) <= MAX_INPUT_BYTES else replace(job, input=b"null")
-        ended = ending(kept, outcome, details, now_ms())
-        if not (again and isinstance(outcome, Unavailable)):
-            await self._record(playbook, ended, again=again)
-        return ended
+        return ending(kept, outcome, details, now_ms())
+
+    async def _claim(self, job: Job, attempt: int) -> bool:
+        """False if another request has won."""
+        ledger, now = self._ledger, time.monotonic()
+        if now < self._muted_until or not (ledger.ready or now < self._started_by):
+            return True
+        fields = (job.id, now_ms(), job.playbook, job.run_id, job.digest)
+        row = await self._briefly(
+            ledger.enter(Reclaim(*fields, attempt) if attempt else Claim(*fields))
+        )
+        return row is None or (ledger.index.last_attempt(row) if attempt else row).id == job.id
 
     async def _record(self, playbook: Playbook, ended: Ended, *, again: bool) -> None:
         events = [end_event(ended)] if again else [start_event(ended.job), end_event(ended)]
@@ -94,13 +123,14 @@ class RecallRuns:
             # The caller needs the refusal more than the news that it could not be recorded.
             return log.warning("A refused run was not recorded: %s", problem)
         if self._ledger.runs.partitions and time.monotonic() >= self._muted_until:
-            try:
-                async with asyncio.timeout(_LEDGER_SECONDS):
-                    await self._ledger.record(ended)
-            except (Unavailable, TimeoutError) as error:
-                self._give_way(error)
+            await self._briefly(self._ledger.record(ended))
 
-    def _give_way(self, error: Exception) -> None:
-        self._muted_until = time.monotonic() + _MUTED_SECONDS
-        cause = str(error) or "Kafka did not answer in time."
-        log.warning("Recall runs get no records for %g s. %s", _MUTED_SECONDS, cause)
+    async def _briefly(self, work: Awaitable[Row | None]) -> Row | None:
+        try:
+            async with asyncio.timeout(_LEDGER_SECONDS):
+                return await work
+        except (Unavailable, TimeoutError) as error:
+            self._muted_until = time.monotonic() + _MUTED_SECONDS
+            cause = str(error) or "Kafka did not answer in time."
+            log.warning("Recall runs get no records for %g s. %s", _MUTED_SECONDS, cause)
+            return None

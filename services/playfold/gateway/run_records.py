@@ -10,7 +10,7 @@ from msgspec import Raw
 from playfold.events import format_time
 from playfold.events.json_text import members
 from playfold.ledger import Row
-from playfold.problems import Cause, InvalidInput
+from playfold.problems import Cause, Conflict, InvalidInput, Unavailable
 from playfold.runs import Ended, Job, Started
 from playfold.strict_json import dump_json
 
@@ -80,6 +80,22 @@ def shown(record: Job | Started | Ended) -> Run:
         rejection=rejection,
         record=what | (members(ended.details) if ended else {}),
     )
+
+
+def require_readable(row: Row) -> None:
+    if row.stage == "unreadable":
+        detail = f"The run {row.run_id!r} is stored in a format that this gateway cannot read."
+        raise Unavailable("starting", f"{detail} It needs an upgrade.")
+
+
+def require_same(row: Row, job: Job) -> None:
+    require_readable(row)
+    if row.digest != job.digest:
+        raise Conflict(
+            "taken",
+            f"The run {job.run_id!r} was started with another input, or of another definition. "
+            "Give this one a `run_id` of its own.",
+        )
 
 
 def cursor_of(row: Row) -> str:

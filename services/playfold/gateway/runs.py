@@ -15,13 +15,15 @@ from playfold.gateway.run_records import (
     Status,
     cursor_of,
     place_of,
+    require_readable,
+    require_same,
     shown,
     summary,
 )
 from playfold.gateway.tools import Tools
 from playfold.ledger import NotReadBack, Row
 from playfold.names import new_id
-from playfold.problems import Cause, Conflict, InvalidInput, NotFound, Unavailable, quoted
+from playfold.problems import Cause, InvalidInput, NotFound, quoted
 from playfold.query import Wish
 from playfold.runs import RUN_ID, Ended, Job, Started, digest_of, problem_of, require_small
 from playfold.signals import first
@@ -78,26 +80,15 @@ class Runs:
         if row is None:
             playbook.require_active()
             definition.require_active()
-            if type != RECALL:
-                require_small(job.input)
-                try:
-                    row = await self._ledger.enter(job)
-                except NotReadBack:
-                    if new.run_id:
-                        raise
-                    return shown(job)  # It has no rival, and asking again would start another.
-            elif new.run_id:
-                row = await self._recalls.claim(job)
-        if row:
-            _require_same(row, job)
-        if row and type == RECALL:
-            row = await self._recalls.outwait(row)
-        record: Job | Started | Ended
-        if row is None or row.stage == "claimed" or row.repeatable:
-            wish, again = Wish(new.after, new.previous), bool(row and row.repeatable)
-            record = await self._recalls.run(playbook, job, wish, again=again)
+        found: Job | Ended | Row
+        if type == RECALL:
+            wish = Wish(new.after, new.previous)
+            found = await self._recalls.run(playbook, job, wish, named=new.run_id is not None)
         else:
-            record = await self._latest(row, new.wait, stopping)
+            found = row or await self._enter(job, named=new.run_id is not None)
+        if isinstance(found, Row):
+            require_same(found, job)
+        record = await self._latest(found, new.wait, stopping) if isinstance(found, Row) else found
         if isinstance(record, Ended) and record.status != "succeeded":
             raise problem_of(record)
         return shown(record)
@@ -129,6 +120,15 @@ class Runs:
         more = cursor_of(rows[limit - 1]) if len(rows) > limit else None
         return Listing([summary(row) for row in rows[:limit]], more)
 
+    async def _enter(self, job: Job, *, named: bool) -> Row | Job:
+        require_small(job.input)
+        try:
+            return await self._ledger.enter(job)
+        except NotReadBack:
+            if named:
+                raise
+            return job  # It has no rival, and asking again would start another.
+
     async def _latest(
         self, row: Row, wait: float, stopping: asyncio.Event
     ) -> Job | Started | Ended:
@@ -136,7 +136,7 @@ class Runs:
         if wait and not _has_ended(row):
             await first(self._ledger.until(row, _has_ended, wait), stopping.wait())
             row = self._ledger.index.find(row.playbook, row.run_id) or row
-        _require_readable(row)
+        require_readable(row)
         (record,) = await self._ledger.read([row.spot])
         if not isinstance(record, Job | Started | Ended):
             raise _no_such_run(row.playbook, row.run_id)
@@ -145,22 +145,6 @@ class Runs:
 
 def _has_ended(row: Row) -> bool:
     return row.ended or row.stage == "unreadable"
-
-
-def _require_readable(row: Row) -> None:
-    if row.stage == "unreadable":
-        detail = f"The run {row.run_id!r} is stored in a format that this gateway cannot read."
-        raise Unavailable("starting", f"{detail} It needs an upgrade.")
-
-
-def _require_same(row: Row, job: Job) -> None:
-    _require_readable(row)
-    if row.digest != job.digest:
-        raise Conflict(
-            "taken",
-            f"The run {job.run_id!r} was started with another input, or of another definition. "
-            "Give this one a `run_id` of its own.",
-        )
 
 
 def _no_such_run(id: str, run_id: str) -> NotFound:

@@ -14,10 +14,12 @@ from typing import Literal, NamedTuple
 
 from playfold.catalog import RECALL, TYPES
 from playfold.problems import Unavailable
-from playfold.runs import Claim, Ended, Ending, Job, Journalled, Started, key_of
+from playfold.runs import Claim, Ended, Ending, Job, Journalled, Reclaim, Started, key_of
 
 KEPT_MS = 30 * 86_400_000
 """From a run's start. The topics keep each record for at least as long."""
+MAX_RECALL_RUNS = 100_000
+"""Of a playbook, with one status. They are cheap enough to come in millions."""
 
 Stage = Literal["claimed", "queued", "started", "unreadable"] | Ending
 
@@ -39,6 +41,8 @@ CREATE INDEX by_type ON runs (playbook, type, stage, time, key);
 CREATE INDEX by_name ON runs (playbook, name, type, stage, time, key);
 CREATE INDEX unfinished ON runs (home, stage, offset) WHERE home IS NOT NULL;
 CREATE TABLE journals (key, partition, offset, PRIMARY KEY (key, offset)) WITHOUT ROWID;
+CREATE TABLE attempts (key PRIMARY KEY, number, id, time) WITHOUT ROWID;
+CREATE INDEX by_time ON attempts (time);
 BEGIN;
 """
 
@@ -49,6 +53,14 @@ class Spot(NamedTuple):
     topic: str
     partition: int
     offset: int
+
+
+class Attempt(NamedTuple):
+    """A claim on a recall run that has won."""
+
+    number: int
+    id: str
+    time: int
 
 
 class Row(NamedTuple):
@@ -101,6 +113,12 @@ class Index:
     ) -> None:
         key = _hashed(playbook, run_id)
         match record:
+            case Reclaim():
+                self._db.execute(
+                    "INSERT OR REPLACE INTO attempts SELECT ?1, ?2, ?3, ?4"
+                    " WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE key = ?1 AND number >= ?2)",
+                    (key, record.attempt, record.id, record.time),
+                )
             case Claim():
                 row = Row(key, playbook, run_id, record.time, "claimed", *at)
                 self._enter(row._replace(id=record.id, digest=record.digest))
@@ -124,6 +142,10 @@ class Index:
     def find(self, playbook: str, run_id: str) -> Row | None:
         rows = self._select("key = ?", _hashed(playbook, run_id))
         return rows[0] if rows else None
+
+    def last_attempt(self, row: Row) -> Attempt:
+        query = "SELECT number, id, time FROM attempts WHERE key = ?"
+        return Attempt(*self._db.execute(query, (row.key,)).fetchone() or (0, row.id, row.time))
 
     def newest(
         self,
@@ -177,13 +199,22 @@ class Index:
     def expire(self, now: int) -> bool:
         """Forgets some old runs, and says whether there are more. A started run awaits its end."""
         left = _EXPIRED_AT_ONCE
+        self._db.execute("DELETE FROM attempts WHERE time < ?", (now - KEPT_MS,))
         for playbook, type, stage in self._ranges:
-            if stage == "started":
+            if stage == "started" or not left:
                 continue
+            horizon = now - KEPT_MS
+            if type == RECALL or stage == "claimed":
+                surplus = self._db.execute(
+                    "SELECT time FROM runs WHERE playbook = ? AND type = ? AND stage = ?"
+                    " ORDER BY time DESC LIMIT 1 OFFSET ?",
+                    (playbook, type, stage, MAX_RECALL_RUNS - 1),
+                ).fetchone()
+                horizon = max([horizon, *(surplus or ())])
             left -= self._db.execute(
                 "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs"
                 " WHERE playbook = ? AND type = ? AND stage = ? AND time < ? LIMIT ?)",
-                (playbook, type, stage, now - KEPT_MS, left),
+                (playbook, type, stage, horizon, left),
             ).rowcount
         return not left
 

@@ -28,6 +28,6 @@ def kinds_with(means: Means) -> dict[str, Kind]:
 def require_extra() -> None:
     if not all(map(find_spec, ("pydantic_ai", "anthropic", "openai"))):
         raise CannotStart(
-            "The runner needs its model libraries. Install Playfold with its extra: "
-            "`pip install 'playfold[runner]'`."
+            "The runner needs its model libraries. Install Playfold from its source with the "
+            "extra `runner`, as in `pip install '.[runner]'`."
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections import defaultdict
 from functools import partial
 
@@ -68,6 +69,8 @@ class Runner:
             await self._ledger.follow()
         except Problem as problem:
             raise CannotStart(f"{problem} `playfold doctor` names what is missing.") from None
+        except sqlite3.Error as error:
+            raise CannotStart(f"The index of runs failed: {error}. Make room in TMPDIR.") from None
 
     async def _work(self) -> None:
         cluster, names = self._cluster, self._cluster.names

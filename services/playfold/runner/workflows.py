@@ -60,6 +60,7 @@ async def run_workflow(means: Means, run: Running) -> bytes:
         raise Problem(f"The run cannot go on from its journal. {error}.") from None
     try:
         while not isinstance(effect := execution.effect, End):
+            means.replica.catalog.playbook(job.playbook).require_active()
             outcome: Outcome = Done()
             if isinstance(effect, Call | Wait) or journal.overdue:
                 await journal.store(execution.take_entries())

@@ -54,6 +54,13 @@ class Claim(Struct, frozen=True):
     digest: bytes
 
 
+class Reclaim(Claim, frozen=True):
+    """Takes a recall run again: one that was abandoned, or refused as unavailable."""
+
+    attempt: int
+    """From 1. Of those with one number, the first wins."""
+
+
 class Started(Struct, frozen=True):
     job: Job
     partition: int
@@ -76,7 +83,7 @@ class Ended(Struct, frozen=True):
     """A JSON object, whose members depend on the job's type."""
 
 
-JOBS: Formats[Job | Claim] = Formats("jobs", [Job, Claim])
+JOBS: Formats[Job | Claim] = Formats("jobs", [Job, Claim, Reclaim])
 RUNS: Formats[Started | Journalled | Ended] = Formats("runs", [Started, Journalled, Ended])
 
 
