@@ -6,6 +6,8 @@ import pytest
 
 from playfold.events import MAX_EVENT_BYTES, Copier, RetryWindow, read_records
 from playfold.events.reader import read_record
+from playfold.ingest.load import Load
+from playfold.kafka import Batch
 from tests.events.records import Stored, binary_record, cause_of, event_text, seen
 from tests.events.strategies import any_record, damaged
 from tests.events.test_avro import FRAME, ID, avro_event, record_of, registry, written
@@ -109,7 +111,6 @@ def test_framed_avro_is_left_to_the_playbooks_registry():
         (Sourced(None, b"[" * 513 + b"]" * 513), "512 levels"),
         (Sourced(None, b"1" * (MAX_EVENT_BYTES - 10)), "the limit is 1,048,576"),
         (Sourced(None, FRAME + b"\2"), "the playbook has none"),
-        (Sourced(None, event_text(), name=b"\xff"), "key is not UTF-8"),
         (Sourced([("\ufffd", None)], b"1"), "header is not UTF-8"),
     ],
 )
@@ -149,3 +150,14 @@ def test_without_a_type_any_record_reads_as_it_did_or_fails_for_the_same_cause()
         else:
             assert cause_of(copied(record, None)).endswith(cause_of(record))
     assert readable > 300
+
+
+def test_a_key_that_is_not_text_becomes_the_subject_in_hex():
+    event = seen(copied(Sourced(None, b"1", name=(200).to_bytes(4))))
+    assert (event["subject"], event["data"]) == ("0x000000c8", 1)
+
+
+def test_a_load_weighs_its_headers_and_counts_what_needs_a_registry():
+    load, records = Load(), [Sourced([("trace", b"x" * (1 << 20))], FRAME + b"\2")] * 4
+    load.add("history", 0, Batch(records, 4), Copier("orders", "order", registry=False))
+    assert (load.full, load.unreadable, load.framed) == (True, 4, 4)

@@ -82,7 +82,7 @@ def test_every_record_is_copied_or_listed_and_new_partitions_are_followed(stack,
     )
     playbook.live("all", COLLECT)
     with Ingest(playbook, topic.name, "--type", "t") as ingest:
-        ingest.wait(ready=1, active=1, records_total=8, unreadable_records_total=5)
+        ingest.wait(ready=1, active=1, records_total=8, unreadable_records_total=4)
         topic.grow(3)
         topic.send((2, "3"))
         ingest.wait(records_total=9, lag_records=0)
@@ -93,14 +93,14 @@ def test_every_record_is_copied_or_listed_and_new_partitions_are_followed(stack,
         json.loads(line)["component"] == "ingest" for line in ingest.log.read_text().splitlines()
     )
     assert topic.committed(ingest.group) == topic.ends()
-    assert sorted(playbook.answer("all"), key=str) == [2, 3, "passed", {"n": 1}]
-    assert playbook.standing("all")["unreadable"] == 5
+    assert sorted(playbook.answer("all"), key=str) == [1, 2, 3, "passed", {"n": 1}]
+    assert playbook.standing("all")["unreadable"] == 4
     (first,) = playbook.events(subject="c-1")
     assert (first["source"], first["time"]) == (f"/topics/{topic.name}", "2023-11-14T22:13:20.123Z")
     assert first["id"] in ("0-1", "0-2")  # The abort's marker may come after it.
     causes = [item["cause"] for item in playbook.events(unreadable=True)]
-    words = ["not JSON", "tombstone", "key is not UTF-8", "too large to copy", "Schema Registry"]
-    for offset, (cause, word) in enumerate(zip(causes, words, strict=True)):
+    words = {0: "not JSON", 1: "tombstone", 3: "too large to copy", 4: "Schema Registry"}
+    for cause, (offset, word) in zip(causes, words.items(), strict=True):
         assert cause.startswith(f"{topic.name}, partition 1, offset {offset}: ")
         assert word in cause
 

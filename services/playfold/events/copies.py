@@ -14,6 +14,8 @@ from playfold.events.times import format_time
 
 MAX_COPY_BYTES = 3 << 20
 """With its key and headers. It leaves room under the 4 MiB that a history takes."""
+NO_REGISTRY = "the value is framed for a Schema Registry, and the playbook has none"
+
 _HEADER_OVERHEAD = 10
 _ROOM_FOR_TIME = 64
 
@@ -33,6 +35,10 @@ class Copy(NamedTuple):
     key: bytes | None
     cause: str | None = None
     """Why it is not an event."""
+
+    @property
+    def size(self) -> int:
+        return _size(self.value, self.headers, self.key)
 
 
 class Copier:
@@ -79,7 +85,7 @@ class Copier:
             try:
                 own["subject"] = key.decode()
             except UnicodeDecodeError:
-                raise Unreadable("the key is not UTF-8, so it cannot be the subject") from None
+                own["subject"] = f"0x{key.hex()}"
         if time := _time_of(record):
             own["time"] = time
         if is_framed(value):
@@ -92,7 +98,7 @@ class Copier:
 
     def _framed(self, record: Keyed, partition: int, value: bytes, own: dict[str, str]) -> Copy:
         if self._schemas is None:
-            raise Unreadable("the value is framed for a Schema Registry, and the playbook has none")
+            raise Unreadable(NO_REGISTRY)
         attributes = self._common | own
         headers = [(f"ce_{name}", text.encode()) for name, text in attributes.items()]
         if (size := _size(value, headers, None)) > MAX_EVENT_BYTES:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from playfold.events import Copier
+from playfold.events.copies import NO_REGISTRY
 from playfold.ingest.cursor import Cursor
 from playfold.kafka import Batch, Entry
 
@@ -19,6 +20,8 @@ class Load:
     positions: dict[int, int] = field(default_factory=dict)
     """After these, for each partition that was read."""
     unreadable: int = 0
+    framed: int = 0
+    """Those of them that need a Schema Registry."""
     size: int = 0
 
     @property
@@ -27,10 +30,12 @@ class Load:
 
     def add(self, history: str, partition: int, batch: Batch, copier: Copier) -> None:
         for message in batch.messages:
-            value, headers, key, cause = copier.copy(message, partition)
-            self.entries.append(Entry(history, value, headers, key))
-            self.unreadable += cause is not None
-        self.size += sum(map(len, batch.messages))
+            copy = copier.copy(message, partition)
+            self.entries.append(Entry(history, copy.value, copy.headers, copy.key))
+            self.size += copy.size
+            if copy.cause:
+                self.unreadable += 1
+                self.framed += copy.cause == NO_REGISTRY
         self.positions[partition] = batch.end
 
     def after(self, cursor: Cursor) -> Cursor:

@@ -122,7 +122,7 @@ class Term:
         topic, history = await self._crossing.describe()
         if (topic.id, history.id) != (self._cursor.topic_id, self._cursor.history_id):
             raise KafkaDown(f"go on reading {self._route.topic}", "a topic was recreated")
-        self._refuse_forgotten_type(load)
+        self._refuse_mistaken_start(load)
         cursor = load.after(self._cursor)
         with self._metrics.commit_seconds.time():
             await self._crossing.commit(transactions, cursor, load.entries)
@@ -137,10 +137,16 @@ class Term:
                 *(self._route.topic, self._route.playbook),
             )
 
-    def _refuse_forgotten_type(self, load: Load) -> None:
+    def _refuse_mistaken_start(self, load: Load) -> None:
         """A history is for ever, so do not begin to fill one with unreadable records alone."""
-        all_unreadable = load.unreadable == len(load.entries) >= _ENOUGH_TO_JUDGE
-        if all_unreadable and not self._cursor.copied and not self._route.type:
+        if self._cursor.copied or not load.unreadable == len(load.entries) >= _ENOUGH_TO_JUDGE:
+            return
+        if load.framed:
+            raise CannotStart(
+                f"The values of {self._route.topic} are framed for a Schema Registry, so nothing "
+                "was copied. Use a playbook that was created with --schema-registry."
+            )
+        if not self._route.type:
             raise CannotStart(
                 f"None of the first {load.unreadable:,} records of {self._route.topic} is a "
                 "CloudEvent, so nothing was copied. Give --type, to make each an event's data."
