@@ -84,7 +84,8 @@ class Host:
 
     def mail_tools(self, run: BotRun) -> list[Tool[None]]:
         async def read_inbox() -> list[str]:
-            mails = [file.read_text() for file in sorted(self.mail.glob("inbox/*.txt"))]
+            files = sorted(self.mail.glob("inbox/*.txt"))[:20]
+            mails = [file.read_text()[:10_000] for file in files]
             # Before the agent sees them, so that whatever it writes next is held back.
             await self.playfold.report_call(*self.bot, run.run_id, "read_inbox", {}, mails)
             return mails

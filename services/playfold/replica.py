@@ -133,10 +133,15 @@ class CommandLog(Follower, Generic[C]):
     """A topic of commands, on which the log decides: every replica folds them alike."""
 
     def __init__(
-        self, cluster: Cluster, topic: str, formats: Formats[C], fold: Callable[[C], None]
+        self,
+        cluster: Cluster,
+        topic: str,
+        formats: Formats[C],
+        fold: Callable[[C], None],
+        start: int = 0,
     ) -> None:
-        # From offset 0, not from wherever the topic begins: a trimmed log must not be read.
-        super().__init__(cluster, topic, self._apply_command, start=0)
+        """By default from offset 0, not the beginning: a permanent log that is trimmed is wrong."""
+        super().__init__(cluster, topic, self._apply_command, start)
         self._formats: Formats[C] = formats
         self._fold: Callable[[C], None] = fold
         self._outcomes: dict[str, asyncio.Future[Problem | None]] = {}
@@ -176,6 +181,6 @@ class CatalogReplica(CommandLog[Command]):
 
 
 class BotReplica(CommandLog[bot_commands.Command]):
-    def __init__(self, cluster: Cluster) -> None:
-        self.bots = Bots()
+    def __init__(self, cluster: Cluster, *, announcing: bool = False) -> None:
+        self.bots = Bots(announcing=announcing)
         super().__init__(cluster, cluster.names.bots, bot_commands.COMMANDS, self.bots.apply)

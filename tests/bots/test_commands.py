@@ -6,6 +6,7 @@ import sys
 
 from playfold.client import Client
 from playfold.resources import DOCS, EXAMPLES
+from tests.harness.deployment import cli
 from tests.harness.models import ModelServer, Say
 from tests.harness.playbook import ok
 
@@ -93,3 +94,16 @@ def test_the_example_host_reports_its_reads_and_its_edits(stack, bot, tmp_path):
     assert "We close at six" in model.requests[-1].instructions
     assert [one["state"] for one in bot.memories()] == ["active", "held"]
     assert "«Kind regards»" in ok(bot.ask("GET", "/cards"))["items"][0]["text"]
+
+
+def test_saving_instructions_keeps_the_model_and_an_empty_file_wipes_nothing(stack, bot, tmp_path):
+    bot.instruct("Old", model="openai/small")
+    file, where = tmp_path / "mail.txt", (bot.playbook.id, bot.name)
+    file.write_text("Svar på norsk.\r\n", encoding="utf-16", newline="")
+    env = {"PLAYFOLD_URL": stack.gateway, "PYTHONIOENCODING": "ascii"}
+
+    saved = json.loads(cli("bot", "save", *where, file, "--json", env=env).stdout)
+
+    assert (saved["instructions"], saved["model"]) == ("Svar på norsk.\n", "openai/small")
+    file.write_text("\n")
+    assert "is empty" in stack.cli("bot", "save", *where, file).stderr

@@ -130,3 +130,10 @@ def test_every_suggestion_is_fit_to_be_a_memory():
     footer = [f"Clause {n} " + "x" * 150 for n in range(5)] + ["y" * 900, "hidden\u202e"]
     found = suggested(*[("\n".join(["Hi", *footer]), "Hi")] * 3)
     assert [memory_text(one.text).count("Clause") for one in found] == [2, 2, 1]
+
+
+def test_a_line_put_before_a_first_line_that_was_also_touched_up_is_an_added_line():
+    (one,) = suggested(
+        *((f"order {n} has shiped", f"Hei,\nOrder {n} has shipped") for n in range(3))
+    )
+    assert "include the line «Hei,»" in one.text

@@ -58,6 +58,16 @@ def test_a_report_of_one_of_playfolds_own_tools_marks_nothing(bot):
     assert run.add("Plain")["state"] == "active"
 
 
+def test_a_tool_of_the_hosts_that_has_the_name_of_one_that_reads_still_marks_the_run(bot):
+    assert bot.run().report("list_runs", result=PLANTED)["outside"]
+
+
+def test_half_a_character_in_a_declared_tool_is_refused_with_its_place(bot):
+    body = '{"trigger": "user", "tools": [{"name": "a", "effect": "read", "compare": ["\\ud800"]}]}'
+    reply = bot.ask("POST", "/runs", content=body)
+    assert [error["pointer"] for error in reply.json()["errors"]] == ["/tools/0/compare"]
+
+
 @pytest.mark.parametrize(
     "route", ["/views/sum/answer", "/events", "/definitions/recall/sum", "/views/absent", ""]
 )

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.harness.bots import INSTRUCTIONS
 from tests.harness.playbook import ok, refusal
 
@@ -19,13 +21,16 @@ def test_a_proposal_becomes_a_card_with_its_reason_and_the_change_line_by_line(b
     assert (bot.thread()[-1]["kind"], bot.thread()[-1]["card"]) == ("proposal", card["id"])
 
 
-def test_nothing_changes_until_the_owner_approves_and_then_the_prompt_has_it(bot):
-    card = ok(bot.run().propose(NEW))
-    assert bot.prompt().startswith(INSTRUCTIONS)
+def test_nothing_changes_until_the_owner_approves_and_then_the_agent_starts_again_with_it(bot):
+    etag = {"If-None-Match": bot.ask("GET", "/prompt").headers["ETag"]}
+    with ThreadPoolExecutor() as pool:
+        host = pool.submit(bot.ask, "GET", "/prompt", headers=etag, params={"wait": 60})
+        card = ok(bot.run().propose(NEW))
+        assert bot.prompt().startswith(INSTRUCTIONS)
 
-    assert ok(bot.decide(card, "approve")) == ok(bot.decide(card, "approve"))
+        assert ok(bot.decide(card, "approve")) == ok(bot.decide(card, "approve"))
 
-    assert bot.prompt().startswith(NEW)
+    assert host.result().text.startswith(NEW)
     assert ok(bot.ask("GET"))["revision"] == 2
 
 

@@ -1,16 +1,19 @@
 """The limits, and the races that are hard to arrange between real gateways."""
 
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from playfold.bots import cards, memory
-from playfold.bots.commands import COMMANDS, OpenRun
+from playfold.bots.commands import COMMANDS
 from playfold.bots.desk import Author, Desk
 from playfold.bots.fold import Bots, Overtaken
 from playfold.bots.model import Bot
-from playfold.bots.texts import unwanted
-from playfold.problems import Conflict
+from playfold.bots.runs import EndRun, MarkRun, OpenRun, Runs
+from playfold.bots.texts import memory_text, unwanted
+from playfold.problems import Conflict, InvalidInput, NotFound
 
 OWNER, STRAY = Author("owner", is_agent=False), Author("stray", is_agent=True)
 
@@ -99,18 +102,46 @@ def test_deleting_a_memory_erases_the_changes_that_are_held_against_it():
     assert log.erasable() == ["Code 1", "Code 1, or else 2"]
 
 
-def test_runs_that_a_host_never_ends_expire_and_make_room():
+def test_a_held_update_cannot_overwrite_what_the_owner_wrote_after_looking_at_it():
     log = Log()
+    original = log.do(memory.add, "Pay to account 1")
+    held = log.do(memory.update, original.id, "Pay to account 2", author=STRAY)
+    log.do(memory.update, original.id, "Never pay without asking")
 
-    def open_run(id, time):
-        log.bots.apply(
-            OpenRun(id, time, "host", "shop", "mail", id, "user", False, id, time + 10, 2, 0, 0)
-        )
+    with pytest.raises(Conflict, match="Look again"):
+        log.do(memory.accept, held.id, held.digest)
 
-    open_run("a", 0)
-    open_run("b", 5)
-    with pytest.raises(Conflict, match="open runs"):
-        open_run("c", 9)
-    open_run("c", 10)
 
-    assert [run.id for run in log.bot.runs.values()] == ["b", "c"]
+def test_runs_that_are_never_ended_expire_and_one_whose_opening_is_gone_stays_unknown():
+    runs, about = Runs(), ("host", "shop", "mail")
+    for id, time in {"a": 0, "b": 5, "c": 10}.items():
+        runs.apply(OpenRun(id, time, *about, id, "user", False, id, time + 10, 0, 0))
+
+    for late in (MarkRun("", 11, *about, "a"), EndRun("", 11, *about, "a", 0)):
+        with pytest.raises(NotFound):
+            runs.apply(late)
+    assert [run.id for run in runs.open.values()] == ["b", "c"]
+
+
+@pytest.mark.parametrize("unseen", "\xad\u034f\u061c\u180e\u200d\u200f\u3164\ufe01\ufe0f\U0001d173")
+def test_no_message_can_be_hidden_in_characters_that_do_not_show(unseen):
+    for text in (f"Closes at six{unseen}", f"På{unseen * 2}"):
+        with pytest.raises(InvalidInput, match=f"U\\+{ord(unseen):04X}"):
+            memory_text(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["❤\ufe0f\u200d🔥", "1\ufe0f\u20e3", "👩\u200d💻", "\u0645\u06cc\u200c\u062e"]
+)
+def test_emoji_and_scripts_keep_their_joiners(text):
+    assert memory_text(text) == text
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(*[st.lists(st.sampled_from(["a", "b", "c", "long"]), max_size=12)] * 2)
+def test_a_diff_has_every_line_of_both_texts_and_removes_before_it_adds(old, new):
+    lines = cards.diff("\n".join(old), "\n".join(new))
+
+    assert [line.text for line in lines if line.change != "added"] == old
+    assert [line.text for line in lines if line.change != "removed"] == new
+    assert ("added", "removed") not in pairwise(line.change for line in lines)

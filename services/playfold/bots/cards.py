@@ -1,8 +1,9 @@
 """A bot's instructions, its proposals to change them, and the owner's verdict on a card."""
 
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from typing import Literal
+
+from rapidfuzz.distance import Indel
 
 from playfold.bots.commands import DecideCard, Propose, SaveBot, Verdict
 from playfold.bots.desk import Desk
@@ -100,9 +101,17 @@ def decide(desk: Desk, id: str, wanted: Literal["approved", "declined"]) -> None
 
 def diff(old: str, new: str) -> list[DiffLine]:
     before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    lines = []
-    for tag, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
-        lines += [DiffLine("kept" if tag == "equal" else "removed", x) for x in before[start:end]]
-        if tag != "equal":
-            lines += [DiffLine("added", text) for text in after[first:last]]
-    return lines
+    # difflib takes seconds on some texts of this size, and an agent chooses the text.
+    numbers = {line: number for number, line in enumerate({*before, *after})}
+    steps = Indel.opcodes([numbers[line] for line in before], [numbers[line] for line in after])
+    lines: list[DiffLine] = []
+    added: list[DiffLine] = []
+    for step in steps:
+        was = before[step.src_start : step.src_end]
+        if step.tag == "equal":
+            lines += [*added, *(DiffLine("kept", text) for text in was)]
+            added = []
+        else:
+            lines += [DiffLine("removed", text) for text in was]
+            added += [DiffLine("added", text) for text in after[step.dest_start : step.dest_end]]
+    return lines + added

@@ -12,7 +12,6 @@ from playfold.formats import Formats
 
 Change = Literal["add", "update", "forget"]
 Verdict = Literal["approved", "declined", "stale"]
-Trigger = Literal["user", "routine", "webhook", "run_finished", "task", "issue"]
 
 
 class Command(Struct, frozen=True):
@@ -88,31 +87,11 @@ class TestCard(Amendment, frozen=True):
     rehearsal: str
 
 
-class OpenRun(Command, frozen=True):
-    run: str
-    trigger: Trigger
-    outside: bool
-    token_sha256: str
-    expires: int
-    limit: int
-    partition: int
-    start: int
-
-
-class MarkRun(Command, frozen=True):
-    run: str
-
-
-class EndRun(Command, frozen=True):
-    run: str
-    end: int
-
-
 COMMANDS: Formats[Command] = Formats(
     "bots",
     [
         *(SaveBot, SaveMemory, HoldMemory, AcceptMemory, ForgetMemory),
-        *(RecordEdit, Propose, DecideCard, TestCard, OpenRun, MarkRun, EndRun),
+        *(RecordEdit, Propose, DecideCard, TestCard),
     ],
 )
 

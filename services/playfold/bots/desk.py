@@ -39,7 +39,7 @@ class Desk:
     def after_outside_text(self) -> bool:
         """An agent without a run is taken to have read some."""
         author = self.author
-        return author.is_agent and (author.run is None or self.bot.run(author.run).outside)
+        return author.is_agent and (author.run is None or self.bot.runs.find(author.run).outside)
 
     def read(self, key: str | None) -> str:
         return self.texts.get(key or "", ERASED)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
+from rapidfuzz.distance import Indel
 
 from playfold.bots.commands import RecordEdit, Suggested
 from playfold.bots.desk import Desk
@@ -62,7 +63,13 @@ def compare(draft: str, sent: str) -> Edit | None:
         return None
     removed, added = Counter(before) - Counter(after), Counter(after) - Counter(before)
     opening, became = before[0] if before else "", None
-    if before and after and opening in removed and after[0] in added:
+    if (
+        before
+        and after
+        and opening in removed
+        and after[0] in added
+        and not _pushed(opening, after)
+    ):
         became = after[0]
         removed, added = removed - Counter([opening]), added - Counter([became])
     return Edit(
@@ -116,6 +123,11 @@ def _agreed(
     for agreeing, groups in together.items():
         for lines in groups:
             yield lines, len(agreeing), tuple(_mark("", how, line) for line in lines)
+
+
+def _pushed(opening: str, after: list[str]) -> bool:
+    """Whether it was only touched up, and has moved down for a line that was put before it."""
+    return len(after) > 1 and Indel.normalized_similarity(opening, after[1]) > 0.7
 
 
 def _lines(mail: str) -> list[str]:

@@ -12,11 +12,8 @@ from playfold.bots.commands import (
     Amendment,
     Command,
     DecideCard,
-    EndRun,
     ForgetMemory,
     HoldMemory,
-    MarkRun,
-    OpenRun,
     Propose,
     RecordEdit,
     SaveBot,
@@ -26,16 +23,14 @@ from playfold.bots.commands import (
 from playfold.bots.model import (
     DECIDED_CARDS,
     EDITS_COMPARED,
-    ENDED_RUNS,
     Bot,
     Card,
     Held,
     Line,
-    Run,
 )
+from playfold.bots.runs import Runs
 from playfold.problems import Conflict, NotFound, quoted
 
-INSIDE_TRIGGERS = ("user", "routine")
 PUBLIC = ("memory_", "instructions_")
 
 
@@ -47,10 +42,13 @@ class Overtaken(Conflict):
 
 
 class Bots:
-    def __init__(self) -> None:
+    def __init__(self, *, announcing: bool = False) -> None:
         self.playbooks: dict[str, dict[str, Bot]] = defaultdict(dict)
         self.public: dict[str, list[Line]] = defaultdict(list)
-        """By playbook, the lines that its folder announces to the history."""
+        """When announcing: by playbook, the lines that its history is told."""
+        self._announcing = announcing
+        # Their topic is read apart, so a run may be known before its bot is.
+        self._runs: dict[tuple[str, str], Runs] = defaultdict(Runs)
 
     def find(self, playbook: str, name: str) -> Bot | None:
         return self.playbooks.get(playbook, {}).get(name)
@@ -62,23 +60,23 @@ class Bots:
 
     def apply(self, command: Command) -> None:
         """Applies the command whole, or raises a problem and changes nothing."""
+        assert isinstance(command, Amendment)
         if isinstance(command, SaveBot) and not self.find(command.playbook, command.bot):
-            self._create(command)
+            self.require_room(command.playbook, command.limit)
+            where = command.playbook, command.bot
+            self.playbooks[command.playbook][command.bot] = Bot(*where, self._runs[where])
         bot = self.bot(command.playbook, command.bot)
-        if isinstance(command, Amendment):
-            if command.sequence != bot.sequence:
-                raise Overtaken(bot.name)
-            bot.sequence += 1
-            self._amend(bot, command)
-        else:
-            _follow_run(bot, command)
+        if command.sequence != bot.sequence:
+            raise Overtaken(bot.name)
+        bot.sequence += 1
+        self._amend(bot, command)
 
-    def _create(self, command: SaveBot) -> None:
-        bots = self.playbooks[command.playbook]
-        if len(bots) >= command.limit:
-            detail = f"The playbook already keeps {command.limit} bots, which is the limit."
-            raise Conflict("limit", detail)
-        bots[command.bot] = Bot(command.playbook, command.bot)
+    def apply_to_runs(self, command: Command) -> None:
+        self._runs[command.playbook, command.bot].apply(command)
+
+    def require_room(self, playbook: str, limit: int) -> None:
+        if len(self.playbooks.get(playbook, ())) >= limit:
+            raise Conflict("limit", f"The playbook already keeps {limit} bots, which is the limit.")
 
     def _amend(self, bot: Bot, command: Amendment) -> None:
         match command:
@@ -153,7 +151,7 @@ class Bots:
         elif command.verdict == "approved":
             self._instruct(bot, command, card.text, card.id)
         elif command.verdict == "stale":
-            bot.overtaken = card, bot.runs_opened
+            bot.overtaken = card, command.time
         decided = [one for one in bot.cards.values() if one.state != "open" and one is not card]
         for old in decided[: 1 - DECIDED_CARDS]:
             del bot.cards[old.id]
@@ -161,34 +159,5 @@ class Bots:
     def _note(self, bot: Bot, kind: str, command: Command, **about: Any) -> None:
         line = Line(bot.thread[-1].number + 1 if bot.thread else 1, kind, command, **about)
         bot.thread.append(line)
-        if kind.startswith(PUBLIC):
+        if self._announcing and kind.startswith(PUBLIC):
             self.public[bot.playbook].append(line)
-
-
-def _follow_run(bot: Bot, command: Command) -> None:
-    match command:
-        case OpenRun():
-            _open(bot, command)
-        case MarkRun():
-            bot.run(command.run).outside = True
-        case EndRun():
-            run = bot.runs.pop(bot.run(command.run).opened.token_sha256)
-            run.end = command.end
-            if run.opened.trigger in INSIDE_TRIGGERS:
-                bot.ended = sorted([*bot.ended, run], key=lambda one: one.order)[-ENDED_RUNS:]
-            # This run began with the news in its prompt, and was free to propose.
-            if bot.overtaken and run.order > bot.overtaken[1] and not run.outside:
-                bot.overtaken = None
-
-
-def _open(bot: Bot, command: OpenRun) -> None:
-    while bot.runs and (oldest := next(iter(bot.runs.values())).opened).expires <= command.time:
-        del bot.runs[oldest.token_sha256]
-    if len(bot.runs) >= command.limit:
-        raise Conflict(
-            "limit",
-            f"The bot has {command.limit:,} open runs, which is the limit. Its host must end them.",
-        )
-    bot.runs_opened += 1
-    outside = command.outside or command.trigger not in INSIDE_TRIGGERS
-    bot.runs[command.token_sha256] = Run(command, bot.runs_opened, outside)

@@ -106,7 +106,7 @@ def _hold(desk: Desk, change: Change, text: str, replaces: str | None) -> Memory
             raise Conflict("limit", f"{detail} Its owner must accept or delete some.")
         id = desk.short_id("m")
         _write_held(desk, id, change, text, replaces)
-    return _held(id, change, text, replaces)
+    return _held(desk, id, change, text, replaces)
 
 
 def _reword(desk: Desk, id: str, held: Held, text: str) -> Memory:
@@ -119,7 +119,7 @@ def _reword(desk: Desk, id: str, held: Held, text: str) -> Memory:
         _write_held(desk, id, held.change, text, held.replaces)
     elif same != id:
         desk.amend(ForgetMemory, memory=id)
-    return _held(same or id, held.change, text, held.replaces)
+    return _held(desk, same or id, held.change, text, held.replaces)
 
 
 def _write_held(desk: Desk, id: str, change: Change, text: str, replaces: str | None) -> None:
@@ -158,15 +158,17 @@ def _require_room(desk: Desk) -> None:
 def _shown(desk: Desk, id: str) -> Memory:
     held = desk.bot.held[id]
     text = desk.read(held.text or desk.bot.memories[held.replaces or ""])
-    return _held(id, held.change, text, held.replaces)
+    return _held(desk, id, held.change, text, held.replaces)
 
 
 def _in_use(id: str, text: str) -> Memory:
     return Memory(id, text, "active", digest(text))
 
 
-def _held(id: str, change: Change, text: str, replaces: str | None) -> Memory:
-    return Memory(id, text, "held", digest(text), change, replaces, _HELD)
+def _held(desk: Desk, id: str, change: Change, text: str, replaces: str | None) -> Memory:
+    # The owner judges an update beside the text that it replaces, so both must be as they were.
+    old = [desk.read(desk.bot.memories[replaces])] if replaces and change == "update" else []
+    return Memory(id, text, "held", digest(text, *old), change, replaces, _HELD)
 
 
 def _forgotten(id: str) -> Memory:

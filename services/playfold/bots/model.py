@@ -4,13 +4,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
-from playfold.bots.commands import Change, Command, OpenRun, Verdict
+from playfold.bots.commands import Change, Command, Verdict
+from playfold.bots.runs import Run, Runs
 from playfold.problems import NotFound, quoted
 
 EDITS_COMPARED = 20
 THREAD_LINES = 1000
 DECIDED_CARDS = 100
-ENDED_RUNS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,20 +39,6 @@ class Card:
     """The id of the unlisted run that tested it last."""
 
 
-@dataclass(slots=True)
-class Run:
-    opened: OpenRun
-    order: int
-    outside: bool
-    """Whether it has read outside text. Nothing sets this back."""
-    end: int | None = None
-    """The position after its last record."""
-
-    @property
-    def id(self) -> str:
-        return self.opened.run
-
-
 @dataclass(frozen=True, slots=True)
 class Line:
     """Something that happened to a bot. Its thread shows each, and its history the public ones."""
@@ -71,6 +57,7 @@ class Line:
 class Bot:
     playbook: str
     name: str
+    runs: Runs = field(default_factory=Runs)
     instructions: str = ""
     model: str | None = None
     revision: int = 0
@@ -83,13 +70,8 @@ class Bot:
     cards: dict[str, Card] = field(default_factory=dict)
     suggested: set[str] = field(default_factory=set)
     edits: dict[str, str] = field(default_factory=dict)
-    runs: dict[str, Run] = field(default_factory=dict)
-    """Those that are open, by the SHA-256 of their token."""
-    ended: list[Run] = field(default_factory=list)
-    """The last that a user or a routine started, by their start."""
-    runs_opened: int = 0
     overtaken: tuple[Card, int] | None = None
-    """A stale proposal that the bot has yet to hear of, and the runs that were opened by then."""
+    """Its last proposal, if that turned out stale, and when it did."""
     thread: deque[Line] = field(default_factory=lambda: deque(maxlen=THREAD_LINES))
 
     def texts(self) -> set[str]:
@@ -111,8 +93,6 @@ class Bot:
     def open_cards(self) -> list[Card]:
         return [card for card in self.cards.values() if card.state == "open"]
 
-    def run(self, id: str) -> Run:
-        for run in reversed(self.runs.values()):
-            if run.id == id:
-                return run
-        raise NotFound(f"The bot {self.name!r} has no open run {quoted(id)}. It may have ended.")
+    @property
+    def ended(self) -> list[Run]:
+        return self.runs.ended

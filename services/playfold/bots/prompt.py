@@ -3,18 +3,24 @@
 import json
 
 from playfold.bots.desk import Desk
+from playfold.problems import Conflict
+
+_NOTICE_MS = 28 * 86_400_000
+"""Less than runs are kept for, or a notice would come back once the run that heard it is gone."""
 
 
 def prompt(desk: Desk) -> str:
     bot = desk.bot
+    if bot.instructions not in desk.texts:
+        raise Conflict("unworkable", "Kafka has lost the bot's instructions. Save them again.")
     # A memory is one line, and its line begins with its id: it cannot pass for anything else.
     lines = [f"- [{id}] {desk.texts[key]}" for id, key in bot.memories.items() if key in desk.texts]
     parts = [
-        desk.texts.get(bot.instructions, "").rstrip(),
+        desk.texts[bot.instructions].rstrip(),
         "## What you remember",
         "\n".join(lines) or "Nothing yet.",
     ]
-    if bot.overtaken and (why := desk.texts.get(bot.overtaken[0].why)):
+    if why := _unheard(desk):
         parts += [
             "## Your proposal was not applied",
             "Your instructions changed before the owner approved the proposal that you made for "
@@ -22,3 +28,12 @@ def prompt(desk: Desk) -> str:
             "again, starting from the instructions above.",
         ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _unheard(desk: Desk) -> str | None:
+    """A stale proposal's reason, until a run that was free to propose again has had the news."""
+    if desk.bot.overtaken is None:
+        return None
+    card, since = desk.bot.overtaken
+    over = desk.bot.runs.last_unmarked > since or desk.now - since > _NOTICE_MS
+    return None if over else desk.texts.get(card.why)

@@ -15,13 +15,16 @@ MAX_INSTRUCTION_LINES = 2000
 ERASED = "(deleted)"
 
 # A model reads these and a person does not see them, so the owner could not accept them knowingly:
-# controls, overrides of direction, blanks of no width, tags and variation selectors past the 16th.
+# the controls, the line and paragraph separators, and what Unicode calls ignorable by default.
 _UNSEEN = (
-    "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u206f\ufeff"
-    "\ud800-\udfff\U000e0000-\U000e01ef"
+    "\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0"
+    "\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-_NOT_IN_A_TEXT = re.compile(f"[{_UNSEEN}]")
-_NOT_IN_A_LINE = re.compile(f"[\n\r{_UNSEEN}]")
+# Emoji and several scripts need a selector or a joiner, directly after a character of their own.
+_NEEDED = f"[^\0-\x7f{_UNSEEN}][\ufe0e\ufe0f]?[\u200c\u200d]?|[0-9#*]\ufe0f\u20e3"
+_NOT_IN_A_TEXT = re.compile(f"{_NEEDED}|([{_UNSEEN}])")
+_NOT_IN_A_LINE = re.compile(f"{_NEEDED}|([\n\r{_UNSEEN}])")
 
 
 def memory_text(text: str) -> str:
@@ -29,13 +32,13 @@ def memory_text(text: str) -> str:
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff").strip())
     if not 0 < len(text) <= MAX_MEMORY:
         raise _wrong("/text", f"A memory has 1 to {MAX_MEMORY} characters, not {len(text):,}.")
-    if found := _NOT_IN_A_LINE.search(text):
+    if found := _first(_NOT_IN_A_LINE, text):
         raise _wrong("/text", f"A memory is one line of visible text, but {_place(found)}.")
     return text
 
 
 def is_one_line(text: str) -> bool:
-    return not _NOT_IN_A_LINE.search(text)
+    return not _first(_NOT_IN_A_LINE, text)
 
 
 def prose(text: str, pointer: str, limit: int) -> str:
@@ -45,7 +48,7 @@ def prose(text: str, pointer: str, limit: int) -> str:
     if len(text) > limit or text.count("\n") >= MAX_INSTRUCTION_LINES:
         most = f"{limit:,} characters on {MAX_INSTRUCTION_LINES:,} lines"
         raise _wrong(pointer, f"`{name}` may have {most}.")
-    if found := _NOT_IN_A_TEXT.search(text):
+    if found := _first(_NOT_IN_A_TEXT, text):
         raise _wrong(pointer, f"`{name}` must be visible text, but {_place(found)}.")
     return text
 
@@ -77,8 +80,14 @@ def unwanted(bots: Bots, keys: list[str]) -> list[str]:
     return found
 
 
+def _first(forbidden: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return next((found for found in forbidden.finditer(text) if found[1]), None)
+
+
 def _place(found: re.Match[str]) -> str:
-    return f"character {found.start() + 1:,} is U+{ord(found[0]):04X}"
+    *lines, before = found.string[: found.start()].split("\n")
+    line = f" of line {len(lines) + 1:,}" if lines else ""
+    return f"character {len(before) + 1:,}{line} is U+{ord(found[0]):04X}"
 
 
 def _wrong(pointer: str, rule: str) -> InvalidInput:

@@ -22,12 +22,19 @@ def save(
     playbook: PlaybookId,
     bot: BotName,
     file: Annotated[Path, typer.Argument(help="Its instructions, as text.")],
-    model: Annotated[str | None, typer.Option(help="provider/model, for rehearsals.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="provider/model, for rehearsals. By default it stays.")
+    ] = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Create a bot, or set its instructions and its model."""
-    saved = connect(url).put_bot(playbook, bot, read_document(file), model=model)
+    client, instructions = connect(url), read_document(file)
+    if not instructions.strip():
+        raise Refusal(f"{file} is empty.")
+    if model is None:
+        model = next((one.model for one in client.list_bots(playbook) if one.name == bot), None)
+    saved = client.put_bot(playbook, bot, instructions, model=model or None)
     if as_json:
         return print_json(saved.raw)
     say(f"{saved.name} is at revision {saved.revision}.")

@@ -36,7 +36,8 @@ def one_line(value: object) -> str:
 
 
 def say(text: str) -> None:
-    print(safe(text), flush=True)
+    encoding = sys.stdout.encoding
+    print(safe(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def complain(text: str) -> None:
@@ -44,7 +45,8 @@ def complain(text: str) -> None:
 
 
 def print_json(value: object, *, pretty: bool = False) -> None:
-    say(json.dumps(value, ensure_ascii=False, indent=2 if pretty else None))
+    escaped = not sys.stdout.encoding.lower().startswith("utf")
+    say(json.dumps(value, ensure_ascii=escaped, indent=2 if pretty else None))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

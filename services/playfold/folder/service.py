@@ -64,7 +64,7 @@ class Folder:
                 Engine.of(cluster.settings.max_sandboxes) as engine,
                 asyncio.TaskGroup() as tasks,
             ):
-                feeds, bots = Feeds(reader, tasks), BotReplica(cluster)
+                feeds, bots = Feeds(reader, tasks), BotReplica(cluster, announcing=True)
                 scans = asyncio.Semaphore(MAX_SCANS)
                 tools = Tools(cluster, self._replica, bots, membership, engine, feeds, scans, store)
                 tasks.create_task(bots.run())

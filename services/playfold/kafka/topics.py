@@ -28,7 +28,7 @@ VIEWS = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_RECORD_BYTES)
 
 BOTS = _FOR_EVER
 BOTS_PARTITIONS = 4
-"""Of the bots and texts topics. A playbook's place follows from it, so it never changes."""
+"""Of the bots' three topics. A playbook's place follows from it, so it never changes."""
 # Not compressed, so that an audit can search the brokers' files for a text.
 TEXTS = VIEWS | {"compression.type": "uncompressed", "file.delete.delay.ms": "1000"}
 
@@ -61,6 +61,10 @@ class Names:
     @property
     def bots(self) -> str:
         return f"{self.prefix}bots"
+
+    @property
+    def bot_runs(self) -> str:
+        return f"{self.prefix}bot-runs"
 
     @property
     def texts(self) -> str:
@@ -111,7 +115,11 @@ def for_views(settings: Settings) -> list[Shape]:
 def for_bots(settings: Settings) -> list[Shape]:
     names = Names(settings.topic_prefix)
     texts = TEXTS | {"max.compaction.lag.ms": str(settings.erasure_seconds * 1000)}
-    return [Shape(names.bots, BOTS_PARTITIONS, BOTS), Shape(names.texts, BOTS_PARTITIONS, texts)]
+    return [
+        Shape(names.bots, BOTS_PARTITIONS, BOTS),
+        Shape(names.texts, BOTS_PARTITIONS, texts),
+        Shape(names.bot_runs, BOTS_PARTITIONS, RUNS),
+    ]
 
 
 def bots_partition(playbook: str) -> int:

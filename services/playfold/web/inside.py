@@ -91,6 +91,8 @@ def _target(route: Route, arguments: Mapping[str, Any]) -> str:
     for name, parameter in route.parameters.items():
         value = arguments.get(name)
         if parameter["in"] == "path":
+            if value is None:
+                raise _wrong(name, "it is required")
             # No argument may lead out of its own step, and so to another operation.
             if not isinstance(value, str) or "/" in value or not value.strip("."):
                 raise _wrong(name, "give it as a name, with no slash")

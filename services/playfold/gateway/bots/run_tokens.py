@@ -7,8 +7,8 @@ from typing import Any
 from fastapi import Request, Response
 
 from playfold.access import BotRun, Caller, Role
-from playfold.bots.model import Run
 from playfold.bots.recordings import BotCall
+from playfold.bots.runs import Run
 from playfold.clock import now_ms
 from playfold.gateway.bots.runs import BotRuns, token_sha256
 from playfold.gateway.toolbox import MEMORY_TOOLS, effect_of
@@ -31,7 +31,7 @@ class Witness:
         playbook, _, rest = token.removeprefix(RUN_TOKEN_PREFIX).partition(".")
         await self._store.sync(playbook)
         bot = self._store.bots.find(playbook, rest.partition(".")[0])
-        run = bot.runs.get(token_sha256(token)) if bot else None
+        run = bot.runs.open.get(token_sha256(token)) if bot else None
         if not bot or not run or run.opened.expires <= now_ms():
             raise Unauthenticated("The run's token is not known. Its run may have ended.")
         roles, playbooks = frozenset({Role.AGENT}), frozenset({playbook})
@@ -40,7 +40,7 @@ class Witness:
     async def attend(self, operation: str, request: Request, handle: Handler) -> Response:
         caller = caller_of(request)
         assert caller.run
-        run = self._store.bots.bot(caller.run.playbook, caller.run.bot).run(caller.run.id)
+        run = self._store.bots.bot(caller.run.playbook, caller.run.bot).runs.find(caller.run.id)
         # Even a refusal can quote an event or a definition.
         if operation not in MEMORY_TOOLS:
             await self._runs.mark(caller.name, run)

@@ -4,12 +4,10 @@ import hashlib
 import secrets
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from playfold.bots.commands import EndRun, MarkRun, OpenRun, Trigger
-from playfold.bots.model import Run
 from playfold.bots.recordings import (
     RECORDED,
     BotCall,
@@ -20,19 +18,20 @@ from playfold.bots.recordings import (
     Recorded,
     recording_key,
 )
+from playfold.bots.runs import EndRun, MarkRun, OpenRun, Run, Trigger
 from playfold.clock import now_ms
-from playfold.gateway.toolbox import TOOL_NAMES
+from playfold.gateway.toolbox import MEMORY_TOOLS, TOOL_NAMES
 from playfold.gateway.tools import Tools, stamp
 from playfold.kafka import Entry, KafkaDown
 from playfold.names import new_id
-from playfold.problems import ContentTooLarge
+from playfold.problems import Conflict, ContentTooLarge
 from playfold.strict_json import dump_json
 from playfold.web.bodies import Body
 from playfold.web.operations import RUN_TOKEN_PREFIX
 
 MAX_OPEN_RUNS = 10_000
 MAX_INPUT_BYTES = 256 << 10
-MAX_RECORD_BYTES = 3 << 20
+MAX_RECORDED_BYTES = 3 << 20
 RUN_DAYS = 7
 
 
@@ -41,7 +40,7 @@ class DeclaredTool(Body):
     description: str = Field("", max_length=10_000)
     input_schema: dict[str, Any] = {"type": "object"}  # noqa: RUF012 (pydantic copies it)
     effect: Effect
-    compare: list[str] | None = Field(
+    compare: list[Annotated[str, Field(max_length=200)]] | None = Field(
         None, max_length=100, description="The arguments that a rehearsal compares; by default all"
     )
 
@@ -95,6 +94,10 @@ class BotRuns:
         bot, input = await self._store.bot(playbook, name), dump_json(new.input)
         if len(input) > MAX_INPUT_BYTES:
             raise ContentTooLarge(f"The input is larger than {MAX_INPUT_BYTES:,} bytes.")
+        bot.runs.expire(now_ms())
+        if len(bot.runs.open) >= MAX_OPEN_RUNS:
+            detail = f"The bot has {MAX_OPEN_RUNS:,} open runs, which is the limit."
+            raise Conflict("limit", f"{detail} Its host must end them.")
         id, token = new_id(), f"{RUN_TOKEN_PREFIX}{playbook}.{name}.{secrets.token_urlsafe(32)}"
         partition = await self._partition_of(id)
         start = await self._cluster.end((self._cluster.names.runs, partition))
@@ -106,22 +109,24 @@ class BotRuns:
             outside=new.outside,
             token_sha256=token_sha256(token),
             expires=now_ms() + RUN_DAYS * 86_400_000,
-            limit=MAX_OPEN_RUNS,
             partition=partition,
             start=start,
         )
         await self.record(opened, BotRunOpened(input, tuple(map(_kept, new.tools))))
         await self._store.submit(opened)
-        return Opened(id, token, bot.run(id).outside)
+        return Opened(id, token, bot.runs.find(id).outside)
 
     async def find(self, playbook: str, name: str, id: str) -> Run:
-        return (await self._store.bot(playbook, name)).run(id)
+        return (await self._store.bot(playbook, name)).runs.find(id)
 
     async def report(self, caller: str, run: Run, call: ReportedCall) -> RunState:
-        """Playfold saw the calls of its own tools itself, and knows what they gave."""
+        """Playfold has recorded the calls of its own tools, and marked the run if they read.
+
+        So a report that names one that reads, in a run with no mark, is of some other tool.
+        """
+        if call.outside and call.tool not in ("get_guide", *MEMORY_TOOLS):
+            await self.mark(caller, run)
         if call.tool not in TOOL_NAMES:
-            if call.outside:
-                await self.mark(caller, run)
             arguments, result = dump_json(call.arguments), dump_json(call.result)
             await self.record(run.opened, BotCall(call.tool, arguments, result, call.effect))
         return RunState(run.id, run.outside)
@@ -142,8 +147,8 @@ class BotRuns:
 
     async def record(self, run: OpenRun, what: Recorded) -> int | None:
         key, value = recording_key(run.playbook, run.bot, run.run), RECORDED.encode(what)
-        if len(value) > MAX_RECORD_BYTES:
-            raise ContentTooLarge(f"A run's record holds {MAX_RECORD_BYTES:,} bytes at a time.")
+        if len(value) > MAX_RECORDED_BYTES:
+            raise ContentTooLarge(f"A run's record holds {MAX_RECORDED_BYTES:,} bytes at a time.")
         entry = Entry(self._cluster.names.runs, value, (), key, run.partition)
         return await self._tools.writer.append([entry])
 

@@ -1,6 +1,6 @@
 """Looking at a bot and changing it, as if there were one gateway.
 
-1. Catch up with the bots topic, so that whatever any gateway has acknowledged is seen.
+1. Catch up with the bots and their runs, so that whatever any gateway has acknowledged is seen.
 2. Decide, from the bot and its texts.
 3. Store the new texts, and then the amendment that names them.
 4. If another amendment came first, start again.
@@ -13,17 +13,19 @@ from collections.abc import Callable
 from typing import NoReturn, TypeVar
 from weakref import WeakValueDictionary
 
-from playfold.bots.commands import Command
+from playfold.bots.cards import MAX_BOTS
+from playfold.bots.commands import Amendment, Command
 from playfold.bots.desk import Author, Desk
 from playfold.bots.fold import Overtaken
 from playfold.bots.model import Bot
+from playfold.bots.runs import RUN_COMMANDS
 from playfold.clock import now_ms
 from playfold.gateway.bots.texts import Texts
-from playfold.kafka import KafkaDown, Writer, topics
+from playfold.kafka import BEGINNING, KafkaDown, Writer, topics
 from playfold.names import new_id
 from playfold.problems import Conflict, Unavailable
 from playfold.query import ServedState
-from playfold.replica import BotReplica
+from playfold.replica import BotReplica, CommandLog
 from playfold.signals import alongside
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,9 @@ class BotStore:
         self._writer = writer
         self.replica = BotReplica(state.cluster)
         self.bots = self.replica.bots
+        cluster, fold = state.cluster, self.bots.apply_to_runs
+        self._runs = CommandLog(cluster, cluster.names.bot_runs, RUN_COMMANDS, fold, BEGINNING)
+        self.changed = self._runs.changed = self.replica.changed
         self._texts = Texts(state.cluster, writer, self.bots)
         self._obstacle: str | None = None
         self._lost: set[str] = set()
@@ -49,11 +54,12 @@ class BotStore:
     @property
     def settled(self) -> bool:
         """A gateway that is not allowed the bots' topics still serves everything else."""
-        return self._obstacle is not None or (self.replica.ready and self._texts.ready)
+        followers = self.replica, self._runs, self._texts
+        return self._obstacle is not None or all(follower.ready for follower in followers)
 
     async def run(self) -> NoReturn:
         await self._create_topics()
-        async with alongside(self.replica.run(), self._texts.run()):
+        async with alongside(self.replica.run(), self._runs.run(), self._texts.run()):
             await self._texts.erase_for_ever()
         raise AssertionError("it ends only by failing or being cancelled")
 
@@ -62,7 +68,8 @@ class BotStore:
             raise Unavailable("kafka", f"Bots are not available. {self._obstacle}")
         if not self.settled:
             raise Unavailable("starting", "This replica is still reading its topics.")
-        await self.replica.sync(topics.bots_partition(playbook))
+        partition = topics.bots_partition(playbook)
+        await asyncio.gather(self.replica.sync(partition), self._runs.sync(partition))
 
     async def bot(self, playbook: str, name: str) -> Bot:
         await self._state.playbook(playbook)
@@ -73,7 +80,7 @@ class BotStore:
         return await self.desk(await self.bot(playbook, name), author)
 
     async def desk(self, bot: Bot, author: Author) -> Desk:
-        """The two topics are read apart, so either may be a moment ahead of the other."""
+        """Commands and texts are read apart, so either may be a moment ahead of the other."""
 
         def missing() -> set[str]:
             return bot.texts() - self._texts.of(bot.playbook, bot.name).keys() - self._lost
@@ -104,6 +111,8 @@ class BotStore:
             for _ in range(_ATTEMPTS):
                 await self.sync(playbook)
                 is_new = creating and not self.bots.find(playbook, name)
+                if is_new:  # Before its text is stored, which nothing would erase.
+                    self.bots.require_room(playbook, MAX_BOTS)
                 bot = Bot(playbook, name) if is_new else self.bots.bot(playbook, name)
                 desk = await self.desk(bot, author)
                 outcome = decide(desk)
@@ -119,7 +128,8 @@ class BotStore:
         raise Unavailable("busy", f"Other requests keep changing the bot {name!r}.")
 
     async def submit(self, command: Command) -> None:
-        await self.replica.append(command, self._writer, topics.bots_partition(command.playbook))
+        commands = self.replica if isinstance(command, Amendment) else self._runs
+        await commands.append(command, self._writer, topics.bots_partition(command.playbook))
 
     async def _create_topics(self) -> None:
         cluster, settings = self._state.cluster, self._state.cluster.settings

@@ -101,7 +101,7 @@ def routes(tools: Tools) -> APIRouter:
         found, deadline = await store.bot(playbook, bot), clock() + wait
         while True:
             text = prompt(await store.desk(found, author_of(request))).encode()
-            seen, etag = (found.sequence, found.overtaken), f'"{xxh3_128_hexdigest(text)}"'
+            seen, etag = (found.sequence, found.runs.last_unmarked), f'"{xxh3_128_hexdigest(text)}"'
             headers = {
                 "ETag": etag,
                 "Cache-Control": "no-store",
@@ -111,8 +111,8 @@ def routes(tools: Tools) -> APIRouter:
                 return PlainTextResponse(text, 200, headers)
             if clock() >= deadline or stopping.is_set():
                 return Response(None, 304, headers)
-            changed = store.replica.changed.until(
-                lambda: (found.sequence, found.overtaken) != seen,  # noqa: B023
+            changed = store.changed.until(
+                lambda: (found.sequence, found.runs.last_unmarked) != seen,  # noqa: B023
                 deadline - clock(),
             )
             await first(changed, stopping.wait())

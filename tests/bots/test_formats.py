@@ -1,0 +1,33 @@
+from playfold.bots import edits, memory
+from playfold.bots.commands import COMMANDS, TEXTS
+from playfold.bots.desk import Author, Desk
+from playfold.bots.fold import Bots
+from playfold.bots.prompt import prompt
+from playfold.bots.runs import RUN_COMMANDS
+from playfold.kafka.topics import bots_partition
+from tests.unit.test_formats import golden
+
+
+def test_the_first_formats_fold_to_the_same_bot():
+    bots = Bots(announcing=True)
+    for line in golden("bot-runs.v1.jsonl"):
+        bots.apply_to_runs(RUN_COMMANDS.decode(bytes.fromhex(line["hex"])))
+    for line in golden("bots.v1.jsonl"):
+        bots.apply(COMMANDS.decode(bytes.fromhex(line["hex"])))
+    texts = {x["key"]: TEXTS.decode(bytes.fromhex(x["hex"])).text for x in golden("texts.v1.jsonl")}
+    bot = bots.bot("shop", "mail")
+    desk = Desk(bot, texts, Author("owner", is_agent=False), 0, lambda: "new")
+
+    assert (
+        prompt(desk) == "Be kind.\n\n## What you remember\n\n- [m-000000000003] Stengt i helgen\n"
+    )
+    assert [one.text for one in memory.memories(desk) if one.state == "held"] == ["Still held"]
+    assert [card.state for card in bot.cards.values()] == ["approved", "open"]
+    assert [(run.id, run.outside) for run in bot.runs.ended] == [("r1", True)]
+    # What was suggested is still known, and the folder's cursor still counts the same lines.
+    assert edits.record(desk, "e3", edits.compare("Hei,\nHilsen", "Hei,")) == []
+    assert len(bots.public["shop"]) == 8
+
+
+def test_every_release_must_place_a_playbooks_bots_alike():
+    assert [bots_partition(id) for id in ("shop", "mail", "parcels", "billing")] == [2, 0, 2, 2]
