@@ -13,6 +13,7 @@ from playfold.history.checking import open_checker
 from playfold.interpreter import tune_interpreter
 from playfold.kafka import Cluster, Writer
 from playfold.ledger import Ledger
+from playfold.ledger.metrics import Queues
 from playfold.logs import start_logging
 from playfold.problems import CannotStart
 from playfold.query import Answers, ServedState, Wish, query_routes
@@ -90,7 +91,8 @@ async def _gateway(
         writer = stack.enter_context(Writer(cluster.clients))
         bots, ledger = BotStore(state, writer), Ledger(cluster)
         tools = Tools(state, answers, engine, checker, writer, bots, ledger)
-        collectors, peers = [Ages(state), Waiting(bots)], cluster.settings.metrics_from.split()
+        collectors = [Ages(state), Waiting(bots), Queues(ledger, state.replica.catalog)]
+        peers = cluster.settings.metrics_from.split()
         app = create_app("gateway", lambda: state.ready and bots.settled, collectors, peers)
         app.include_router(query_routes(state, answers))
         app.include_router(gateway_routes(tools))
