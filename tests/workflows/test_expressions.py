@@ -82,3 +82,9 @@ def test_an_expression_stuck_in_a_built_in_holds_up_no_other_run(driver):
     stuck = r'/^(a+)+\1b/.test("a".repeat(60))'
     first, rest, _ = evaluate_together(driver, f"$data || {stuck}", range(4), patience=0.2)
     assert (first, rest) == (None, [Done(b"1"), Done(b"2"), Done(b"3")])
+
+
+@pytest.mark.parametrize("escape", [r"\r", r"\L", r"\P"])
+def test_no_other_end_of_line_lets_code_follow_a_comment_unchecked(driver, escape):
+    (flaw,) = driver.check(document(f'do: [a: {{ set: "${{ 1 // x{escape} + unknown }}" }}]'))
+    assert "line feeds" in flaw

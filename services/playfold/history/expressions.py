@@ -42,6 +42,7 @@ _REWORDED = {
     " A view holds plain data.": "",
 }
 _LINE_BREAK = re.compile("[\r\x85\u2028\u2029]")
+_ESCAPE_IT = "An expression's lines end with line feeds. In a string, write this as an escape."
 
 
 async def check_workflow(checker: Checker, source: str) -> list[Flaw]:
@@ -50,7 +51,13 @@ async def check_workflow(checker: Checker, source: str) -> list[Flaw]:
         workflow = await asyncio.to_thread(read_workflow, source)
     except Flawed as refusal:
         return refusal.flaws
-    flaws = []
+    # The checker gets its text through YAML, which would not keep these as the sandbox reads them.
+    if flaws := [
+        Flaw(*code.expression.place(found.start(), workflow.section), _ESCAPE_IT)
+        for code in workflow.codes
+        if (found := _LINE_BREAK.search(code.expression.text))
+    ]:
+        return in_order(flaws)
     for batch in _batches(workflow.codes):
         filters = [_FILTER + _filter(code) for code in batch]
         found = await checker.check("".join([_HEAD, *filters, _TAIL]))
@@ -79,7 +86,7 @@ def _filter(code: Code) -> str:
     parameters = ", ".join(f"${name}: {_TYPES.get(name, 'any')}" for name in code.variables)
     # Not in brackets, which would let `1), (2` pass for one expression.
     opening = f"${{ ({parameters}) => $data ? null :"
-    lines = [opening, *_LINE_BREAK.sub(" ", code.expression.text).split("\n"), "}"]
+    lines = [opening, *code.expression.text.split("\n"), "}"]
     return "".join(f"{_MARGIN}{line}\n" for line in lines)
 
 
