@@ -76,6 +76,7 @@ def test_a_test_of_a_card_sets_each_replay_beside_its_original(tab, playbook, mo
     page = tab(at(playbook, "/bots/mail"))
     page.get_by_role("button", name="Test on the last runs").click()
     result = page.get_by_role("group", name="The test on the last runs")
+    assert held.reached.wait(180)
     expect(result).to_contain_text("testing")
 
     held.release()

@@ -137,5 +137,16 @@ def test_no_page_can_be_framed_kept_or_made_to_load_from_elsewhere(owner, path):
     assert headers["cache-control"] == "no-store"
 
 
+def test_the_files_that_a_page_names_are_served_and_can_be_cached(owner):
+    page = owner.read("/console")
+    named = [link["href"] for link in page.all("link")]
+    named += [element["src"] for element in page.all("script") + page.all("img")]
+    replies = [owner.get(url) for url in named]
+    kinds = {reply.headers["content-type"].partition(";")[0] for reply in replies}
+    assert kinds == {"text/css", "text/javascript", "image/svg+xml"}
+    for url, reply in zip(named, replies, strict=True):
+        assert owner.get(url, headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
+
+
 def test_the_console_is_not_part_of_the_api(owner):
     assert all(path.startswith("/v1/") for path in ok(owner.get("/openapi.json"))["paths"])

@@ -9,7 +9,12 @@ from playfold.gateway.console.routing import Page
 from playfold.problems import NotFound, quoted
 
 _MEDIA = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_FILES = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+_STYLES = ("base", "layout", "parts", "views", "runs", "bots")
+"""In the order of the cascade. They are served as one file."""
+
+_HERE = files(__package__)
+_FILES = {file.name: file.read_bytes() for file in (_HERE / "static").iterdir()}
+_FILES["console.css"] = b"\n".join((_HERE / "styles" / f"{n}.css").read_bytes() for n in _STYLES)
 
 router = APIRouter(route_class=Page)
 
