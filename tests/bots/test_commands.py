@@ -89,9 +89,10 @@ def test_the_example_host_reports_its_reads_and_its_edits(stack, bot, tmp_path):
             capture_output=True,
             text=True,
         )
+        asked = model.requests
 
     assert done.stdout.split() == ['"Noted."', '"Answered."'], done.stderr
-    assert "We close at six" in model.requests[-1].instructions
+    assert "We close at six" in asked[-1].instructions
     assert [one["state"] for one in bot.memories()] == ["active", "held"]
     assert "«Kind regards»" in ok(bot.ask("GET", "/cards"))["items"][0]["text"]
 
