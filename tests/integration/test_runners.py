@@ -5,6 +5,7 @@ import signal
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from playfold.children import free_port
+from playfold.client import Client
 from playfold.clock import now_ms
 from playfold.runs import JOBS, Job, partition_of
 from tests.harness.deployment import Deployment, cli
@@ -37,7 +39,8 @@ def gauge(deployment, name, runners=None):
 
 @pytest.fixture(scope="module")
 def fleet(bootstrap, tmp_path_factory):
-    with Deployment(bootstrap, tmp_path_factory.mktemp("fleet"), max_model_calls=2) as deployment:
+    settings = {"max_model_calls": 2, "model_seconds": 600}
+    with Deployment(bootstrap, tmp_path_factory.mktemp("fleet"), **settings) as deployment:
         deployment.start("gateway", "gateway", "runner")
         yield deployment
 
@@ -122,12 +125,13 @@ def test_bad_jobs_and_a_missing_history_hold_up_no_other_run(fleet, shop):
 
 def test_a_thousand_waiting_runs_and_slow_models_hold_up_no_other_run(fleet, shop):
     shop.define("workflow", "sleeper", SLEEPER)
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda _: ok(shop.start("workflow", "sleeper", wait=0)), range(1000)))
-    eventually(lambda: gauge(fleet, "runs_waiting") == 1000)
-    runner = psutil.Process(fleet.services["runner"][0].process.pid)
     fleet.models.script(first := Hold(), second := Hold())
     slow = [ok(shop.start("reasoning", "echo", input={"say": "slow"}, wait=0))]
+    with Client(fleet.gateway) as client, ThreadPoolExecutor(16) as pool:
+        start = partial(client.run_definition, name="sleeper", type="workflow", wait=0)
+        list(pool.map(start, [shop.id] * 1000))
+    eventually(lambda: gauge(fleet, "runs_waiting") == 1000)
+    runner = psutil.Process(fleet.services["runner"][0].process.pid)
     assert first.reached.wait(60)
 
     slow += [ok(shop.start("reasoning", "echo", input={"say": "slow"}, wait=0)) for _ in range(2)]
