@@ -11,7 +11,7 @@ import traceback
 
 import pytest
 
-from playfold.models import Completion, Models, Usage
+from playfold.models import Completion, Models, Tally, Usage
 from playfold.models.credentials import read_credentials
 from playfold.problems import Conflict, Unavailable
 from playfold.reasoning import Prompt, read_reasoning
@@ -36,10 +36,10 @@ def function(model, more=""):
     return read_reasoning(f"---\nmodel: {model}\n{more}---\nHello")
 
 
-def ask(model, more="", **options):
+def ask(model, more="", tally=None, **options):
     async def asking():
         async with Models(**options) as models:
-            return await models.ask(function(model, more), PROMPT)
+            return await models.ask(function(model, more), PROMPT, tally)
 
     return asyncio.run(asking())
 
@@ -107,8 +107,9 @@ def test_json_that_still_breaks_the_schema_after_two_retries_is_unavailable(serv
 
 def test_json_that_was_cut_off_is_unworkable_and_not_retried(server, model):
     server.otherwise = Say('{"ready": tr', finish="length")
-    assert "config.max_output_tokens" in refused(Conflict, model, VERDICT)
-    assert len(server.requests) == 1
+    tally = Tally()
+    assert "config.max_output_tokens" in refused(Conflict, model, VERDICT, tally=tally)
+    assert (len(server.requests), tally) == (1, Tally(Usage(11, 7, 1), "length"))
 
 
 def test_text_that_was_cut_off_is_kept_and_says_so(server, model):

@@ -190,16 +190,14 @@ def test_a_result_outlives_its_gateway_reaches_only_the_owner_and_expires(deploy
     deployment.http.headers.update(bearer(tokens.pop(Role.OWNER)))
     bot = Bot(deployment.playbook("shop"), model=MODEL)
     gone = answered(bot, "gone")
-    expire(deployment, "runs")
-    answered(bot, "al")
     card = proposed(bot)
+    expire(deployment, "runs")
 
     assert ok(bot.decide(card, "test"))["test"]["state"] == "running"
     deployment.stop("gateway", kill=True)
     deployment.launch("runner")
-    deployment.models.otherwise = agent
     test = result_of(bot, card)
-    assert (test["state"], test["same"], test["otherwise"]) == ("done", 1, 0)
+    assert (test["state"], test["same"], test["otherwise"]) == ("done", 0, 0)
     assert gone.id in test["detail"]
 
     job = first_key(deployment, "jobs").removeprefix("shop/")
@@ -212,9 +210,22 @@ def test_a_result_outlives_its_gateway_reaches_only_the_owner_and_expires(deploy
     assert ok(thread)["items"][0]["text"] == test["summary"]
 
     deployment.stop("runner", kill=True)
+
+    # An open transaction, as a dead runner leaves, keeps a gateway from catching up with the runs.
+    assert ok(bot.decide(card, "test"))["test"]["state"] == "running"
+    stuck = deployment.producer(**{"transactional.id": deployment.prefix + "stuck"})
+    stuck.init_transactions()
+    stuck.begin_transaction()
+    stuck.produce(deployment.prefix + "runs", b"", b"@stuck")
+    stuck.flush()
+    assert "can't be read just now" in ok(bot.decide(card, "decline"))["test"]["summary"]
+    stuck.abort_transaction()
+
     expire(deployment, "jobs", "runs")
     deployment.stop("gateway", kill=True)
     deployment.start("gateway")
     test = result_of(bot, card)
     assert (test["summary"], test["replays"]) == ("The result of the test has expired.", [])
-    assert bot.thread()[-1]["text"] == test["summary"]
+    assert {line["text"] for line in bot.thread() if line["kind"] == "rehearsal"} == {
+        test["summary"]
+    }

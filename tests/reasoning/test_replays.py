@@ -11,7 +11,7 @@ from playfold.bots.commands import COMMANDS
 from playfold.bots.recordings import BotCall, BotRunEnded, BotRunOpened, BotTool
 from playfold.bots.rehearsal import CardTest, concluded, judged
 from playfold.bots.stage import NOT_AVAILABLE, NOTED, Action, OwnTools, Stage
-from playfold.models import Models
+from playfold.models import Models, Tally
 from tests.harness.models import Say
 
 
@@ -40,7 +40,7 @@ def stage(*calls, tools=(), output="Done"):
 def replay(model, on):
     async def playing():
         async with Models() as models:
-            return await models.replay(model, "Be new.", on)
+            return await models.replay(model, "Be new.", on, Tally())
 
     return asyncio.run(playing())
 

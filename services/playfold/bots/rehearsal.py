@@ -75,6 +75,8 @@ class CardTest:
 
 
 RUNNING = CardTest("running", "The new instructions are being tested on the last runs.")
+UNKNOWN = CardTest("running", "The state of the test can't be read just now.")
+UNREADABLE = CardTest("failed", "The test's record needs a newer release of the gateway.")
 EXPIRED = CardTest("failed", "The result of the test has expired.")
 
 

@@ -7,7 +7,7 @@ from pydantic_ai.settings import ModelSettings
 
 from playfold.documents import Schema
 from playfold.models.providers import DEFAULT_MAX_TOKENS, Providers
-from playfold.models.results import MAX_OUTPUT_BYTES, Completion, Usage
+from playfold.models.results import MAX_OUTPUT_BYTES, Completion, Tally
 from playfold.problems import Conflict, Unavailable
 from playfold.reasoning import Prompt, ReasoningFunction
 from playfold.strict_json import BadJson, dump_json, load_json
@@ -15,17 +15,18 @@ from playfold.strict_json import BadJson, dump_json, load_json
 MAX_CORRECTIONS = 2
 
 
-async def complete(providers: Providers, function: ReasoningFunction, prompt: Prompt) -> Completion:
+async def complete(
+    providers: Providers, function: ReasoningFunction, prompt: Prompt, tally: Tally
+) -> Completion:
     instructions = "\n\n".join(filter(None, (prompt.instructions, _asking_for_json(function))))
     messages: list[ModelMessage] = []
-    message, usage = prompt.message, Usage()
+    message = prompt.message
     for _ in range(1 + MAX_CORRECTIONS):
         messages.append(ModelRequest.user_text_prompt(message, instructions=instructions or None))
-        response = await providers.request(function.model, messages, _settings(function))
-        usage += usage_of(response)
+        response = await providers.request(function.model, messages, _settings(function), tally)
         text = text_of(response)
         if function.output_format == "text":
-            return _completion(function, dump_json(text), response, usage)
+            return _completion(function, dump_json(text), response, tally)
         if response.finish_reason == "length":
             limit = function.config.max_output_tokens or DEFAULT_MAX_TOKENS
             raise Conflict(
@@ -35,18 +36,14 @@ async def complete(providers: Providers, function: ReasoningFunction, prompt: Pr
             )
         output, faults = _read_json(text, function.output_schema)
         if not faults:
-            return _completion(function, output, response, usage)
+            return _completion(function, output, response, tally)
         messages.append(ModelResponse([TextPart(text.strip() or "(nothing)")]))
         message = f"That reply can't be used: {'; '.join(faults)}. Reply with corrected JSON only."
     raise Unavailable(
         "model",
-        f"{function.model} gave no usable JSON in {usage.requests} tries. "
+        f"{function.model} gave no usable JSON in {1 + MAX_CORRECTIONS} tries. "
         f"In the last, {faults[0]}.",
     )
-
-
-def usage_of(response: ModelResponse) -> Usage:
-    return Usage(response.usage.input_tokens, response.usage.output_tokens, 1)
 
 
 def text_of(response: ModelResponse) -> str:
@@ -100,7 +97,7 @@ def _read_json(text: str, schema: Schema | None) -> tuple[bytes, list[str]]:
 
 
 def _completion(
-    function: ReasoningFunction, output: bytes, response: ModelResponse, usage: Usage
+    function: ReasoningFunction, output: bytes, response: ModelResponse, tally: Tally
 ) -> Completion:
     if len(output) > MAX_OUTPUT_BYTES:
         raise Conflict(
@@ -111,4 +108,4 @@ def _completion(
     provider, _, asked = function.model.partition("/")
     named = response.model_name or asked
     name = named if named.isprintable() and len(named) <= 200 else asked
-    return Completion(output, f"{provider}/{name}", usage, response.finish_reason or "stop")
+    return Completion(output, f"{provider}/{name}", tally.usage, response.finish_reason or "stop")

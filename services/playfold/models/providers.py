@@ -23,6 +23,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from playfold.models.credentials import Credentials, read_credentials
 from playfold.models.failures import MAX_REPLY_BYTES, ReplyTooLarge, refusal
+from playfold.models.results import Tally, Usage
 from playfold.problems import Conflict
 from playfold.reasoning import model_problem
 
@@ -57,6 +58,7 @@ class Providers:
         model: str,
         messages: Sequence[ModelMessage],
         settings: ModelSettings,
+        tally: Tally,
         tools: Sequence[ToolDefinition] = (),
     ) -> ModelResponse:
         """Raises `Unavailable` or `Conflict`, with no key in it or behind it."""
@@ -76,6 +78,8 @@ class Providers:
             # Whatever a server sends reaches the SDK's parsers, which raise all manner of things.
             failure = refusal(model, error, credentials)
         else:
+            tally.usage += Usage(response.usage.input_tokens, response.usage.output_tokens, 1)
+            tally.finish_reason = response.finish_reason or "stop"
             if response.finish_reason != "content_filter":
                 return response
             failure = Conflict("unworkable", f"{model} declined to answer this prompt.")

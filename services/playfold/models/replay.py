@@ -13,9 +13,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from playfold.bots.recordings import BotTool
 from playfold.bots.stage import Stage
-from playfold.models.completing import text_of, usage_of
+from playfold.models.completing import text_of
 from playfold.models.providers import DEFAULT_MAX_TOKENS, Providers
-from playfold.models.results import Performance, Usage
+from playfold.models.results import Performance, Tally
 from playfold.strict_json import BadJson, load_json
 
 MAX_TURNS = 25
@@ -23,35 +23,33 @@ MAX_CALLS = 200
 MAX_READ_CHARACTERS = 8 << 20
 
 
-async def replay(providers: Providers, model: str, instructions: str, stage: Stage) -> Performance:
+async def replay(
+    providers: Providers, model: str, instructions: str, stage: Stage, tally: Tally
+) -> Performance:
     tools = [_definition(alias, tool) for alias, tool in stage.offered.items()]
     messages: list[ModelMessage] = [
         ModelRequest.user_text_prompt(stage.message, instructions=instructions)
     ]
-    usage, calls, read = Usage(), 0, 0
+    calls = read = 0
     for _ in range(MAX_TURNS):
-        response = await providers.request(model, messages, {}, tools)
-        text, usage = text_of(response), usage + usage_of(response)
+        response = await providers.request(model, messages, {}, tally, tools)
+        text = text_of(response)
         if response.finish_reason == "length":
-            return Performance(
-                text, usage, f"A reply was cut off at {DEFAULT_MAX_TOKENS:,} tokens."
-            )
+            return Performance(text, f"A reply was cut off at {DEFAULT_MAX_TOKENS:,} tokens.")
         asked = [part for part in response.parts if isinstance(part, ToolCallPart)]
         if not asked:
-            return Performance(text, usage)
+            return Performance(text)
         if (calls := calls + len(asked)) > MAX_CALLS:
-            return Performance(text, usage, f"It was stopped at {MAX_CALLS} calls of tools.")
+            return Performance(text, f"It was stopped at {MAX_CALLS} calls of tools.")
         answers = [_answer(stage, call) for call in asked]
         if (read := read + sum(map(len, answers))) > MAX_READ_CHARACTERS:
-            return Performance(
-                text, usage, f"It read more than {MAX_READ_CHARACTERS:,} characters."
-            )
+            return Performance(text, f"It read more than {MAX_READ_CHARACTERS:,} characters.")
         results = [
             ToolReturnPart(call.tool_name, answer, call.tool_call_id)
             for call, answer in zip(asked, answers, strict=True)
         ]
         messages += [response, ModelRequest(results, instructions=instructions)]
-    return Performance(text, usage, f"It was stopped after {MAX_TURNS} turns.")
+    return Performance(text, f"It was stopped after {MAX_TURNS} turns.")
 
 
 def _definition(alias: str, tool: BotTool) -> ToolDefinition:

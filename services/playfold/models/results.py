@@ -22,6 +22,15 @@ class Usage:
         )
 
 
+@dataclass(slots=True)
+class Tally:
+    """What a call has cost so far. Its caller keeps it, so it is there however the call ends."""
+
+    usage: Usage = Usage()
+    finish_reason: str | None = None
+    """Of the last reply."""
+
+
 @dataclass(frozen=True, slots=True)
 class Completion:
     output: bytes
@@ -38,6 +47,5 @@ class Performance:
     """How a replay ended. What it asked of its tools is on its stage."""
 
     output: str
-    usage: Usage
     unfinished: str | None = None
     """Why it was stopped, if it was."""

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from playfold.bots.stage import Stage
-from playfold.models.results import Completion, Performance
+from playfold.models.results import Completion, Performance, Tally
 from playfold.problems import Unavailable
 from playfold.reasoning import Prompt, ReasoningFunction
 
@@ -44,23 +44,27 @@ class Models:
         await asyncio.to_thread(self._thread.join)
         self._loop.close()
 
-    async def ask(self, function: ReasoningFunction, prompt: Prompt) -> Completion:
+    async def ask(
+        self, function: ReasoningFunction, prompt: Prompt, tally: Tally | None = None
+    ) -> Completion:
         """Raises `Unavailable` (`model`), or `Conflict` (`unworkable`)."""
 
         async def work(providers: "Providers") -> Completion:
             from playfold.models.completing import complete
 
-            return await complete(providers, function, prompt)
+            return await complete(providers, function, prompt, tally or Tally())
 
         return await self._call(function.model, work, self._timeout)
 
-    async def replay(self, model: str, instructions: str, stage: Stage) -> Performance:
+    async def replay(
+        self, model: str, instructions: str, stage: Stage, tally: Tally
+    ) -> Performance:
         """Raises as `ask` does. Leave the stage alone until it returns."""
 
         async def work(providers: "Providers") -> Performance:
             from playfold.models.replay import replay
 
-            return await replay(providers, model, instructions, stage)
+            return await replay(providers, model, instructions, stage, tally)
 
         return await self._call(model, work, REPLAY_TIMEOUTS * self._timeout)
 

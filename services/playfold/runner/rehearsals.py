@@ -10,6 +10,7 @@ from playfold.bots.rehearsal import Plan, Recording, Replay, concluded, judged
 from playfold.bots.stage import Stage
 from playfold.formats import UnknownFormat
 from playfold.kafka import Cluster, KafkaDown, Reader
+from playfold.models import Tally
 from playfold.problems import Conflict
 from playfold.runner.asking import count_tokens
 from playfold.runner.means import Means
@@ -44,8 +45,11 @@ async def _replay(means: Means, plan: Plan, recording: Recording) -> Replay | No
         case _:
             return None
     stage = await asyncio.to_thread(Stage, opened, calls, ended, plan.tools)
-    played = await means.models.replay(plan.model, plan.instructions, stage)
-    count_tokens(plan.model, played.usage)
+    tally = Tally()
+    try:
+        played = await means.models.replay(plan.model, plan.instructions, stage, tally)
+    finally:
+        count_tokens(plan.model, tally.usage)
     return await asyncio.to_thread(
         judged, recording.run_id, stage, played.output, played.unfinished
     )

@@ -15,10 +15,20 @@ from playfold.access import Caller, Role
 from playfold.bots import rehearsal
 from playfold.bots.desk import Author
 from playfold.bots.recordings import BotTool
-from playfold.bots.rehearsal import EXPIRED, REHEARSAL, RUNNING, CardTest, Plan, failed
+from playfold.bots.rehearsal import (
+    EXPIRED,
+    REHEARSAL,
+    RUNNING,
+    UNKNOWN,
+    UNREADABLE,
+    CardTest,
+    Plan,
+    failed,
+)
 from playfold.bots.stage import OwnTools
 from playfold.gateway.toolbox import MEMORY_TOOLS, OPERATIONS, effect_of, input_schema
 from playfold.gateway.tools import Tools, stamp
+from playfold.problems import Unavailable
 from playfold.runs import Ended, Job, digest_of, problem_of
 from playfold.strict_json import dump_json
 from playfold.web.inside import Route
@@ -37,7 +47,7 @@ class Rehearsals:
         card = desk.bot.card(id)
         plan, previous = rehearsal.plan_for(desk, card, own), card.rehearsal
         job = _job(author, playbook, bot, rehearsal.job_id(card, plan), plan)
-        if previous and (await self.results(playbook, [previous]))[previous] is RUNNING:
+        if previous and (await self._find(playbook, {previous}))[previous] is RUNNING:
             return
         await self._ledger.enter(job)
         await self._store.change(
@@ -45,15 +55,25 @@ class Rehearsals:
         )
 
     async def results(self, playbook: str, ids: Iterable[str | None]) -> dict[str, CardTest]:
-        """Look at the bot first: what it names is then sure to be found, unless it has expired."""
+        """Never refuses: cards are read and decided whatever the state of the runs' topics."""
         wanted = set(filter(None, ids))
-        if not wanted:
+        try:
+            return await self._find(playbook, wanted)
+        except Unavailable:
+            return dict.fromkeys(wanted, UNKNOWN)
+
+    async def _find(self, playbook: str, ids: set[str]) -> dict[str, CardTest]:
+        """A job is stored before a card names it, so one that is not found has expired."""
+        if not ids:
             return {}
-        await self._ledger.sync()
-        rows = list(filter(None, (self._ledger.index.find(playbook, id) for id in wanted)))
-        ended = [row for row in rows if row.ended]
-        found = dict.fromkeys(wanted, EXPIRED) | {r.run_id: RUNNING for r in rows if not r.ended}
-        for record in await self._ledger.read([row.spot for row in ended]):
+        if not all((row := self._ledger.index.find(playbook, id)) and row.ended for id in ids):
+            await self._ledger.sync()
+        rows = list(filter(None, (self._ledger.index.find(playbook, id) for id in ids)))
+        found = dict.fromkeys(ids, EXPIRED)
+        for row in rows:
+            if not row.ended:
+                found[row.run_id] = UNREADABLE if row.stage == "unreadable" else RUNNING
+        for record in await self._ledger.read([row.spot for row in rows if row.ended]):
             if isinstance(record, Ended):
                 found[record.job.run_id] = _result(record)
         return found
