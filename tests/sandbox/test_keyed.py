@@ -167,6 +167,16 @@ def test_what_a_key_expression_changes_never_reaches_the_fold(engine):
     }
 
 
+@pytest.mark.parametrize("page", [1, 9])
+def test_a_member_that_json_drops_satisfies_no_schema_in_a_page_of_any_size(engine, page):
+    body = "return (function (..._: number[]) { return arguments; })(1);"
+    source = keyed(body, view="schema: {required: [length]}")
+
+    view = Keyed(engine, source).take(history_of([("ann", 1)] * page))
+
+    assert view.head.stall.kind == "schema"
+
+
 def test_the_size_bound_is_each_keys_own_and_a_page_of_large_views_fits_a_sandbox(engine, workers):
     source = keyed("return view + 'x'.repeat(event.data);", initial="''")
     events = [(str(key), size) for size in (300_000, 200_000) for key in range(150)]

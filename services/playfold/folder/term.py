@@ -18,12 +18,12 @@ from typing import NoReturn
 from playfold.catalog import Build, Playbook
 from playfold.clock import now_ms
 from playfold.folder.announcements import Announcer
-from playfold.folder.committed import Committed
 from playfold.folder.keys import FULL_WEIGHT, Sweeper
 from playfold.folder.metrics import STALLS
 from playfold.folder.playbook import PlaybookFolder
 from playfold.folder.tools import Tools
 from playfold.folder.view import View
+from playfold.folder.writer import PartitionWriter
 from playfold.kafka import KafkaDown, Transactions
 from playfold.signals import alongside, stop
 from playfold.views.checkpoints import Checkpoints, KeyWrites
@@ -43,6 +43,10 @@ _LIGHT = 64 << 10
 
 
 class Term:
+    # These need the topic's id, so restoring makes them.
+    _writer: PartitionWriter
+    _sweeper: Sweeper
+
     def __init__(self, tools: Tools, partition: int, muted: dict[str, float]) -> None:
         """`muted` outlives the term: until when each playbook's history is told nothing."""
         self._tools = tools
@@ -76,9 +80,11 @@ class Term:
 
     async def _restore(self) -> None:
         self._views_id = _id_of((await self._cluster.describe([self._place[0]]))[self._place[0]])
-        self._log = Committed(self._tools, self._place, self._views_id or "", self._committed)
-        self._sweeper = Sweeper(self._log.mirror)
-        await self._log.restore()
+        self._writer = PartitionWriter(
+            self._tools, self._place, self._views_id or "", self._committed
+        )
+        self._sweeper = Sweeper(self._writer.mirror)
+        await self._writer.restore()
 
     def _mine(self) -> list[Playbook]:
         playbooks = self._tools.replica.catalog.playbooks.values()
@@ -91,7 +97,7 @@ class Term:
                 self._playbooks[playbook.id] = PlaybookFolder(
                     playbook,
                     self._committed,
-                    self._log.mirror,
+                    self._writer.mirror,
                     self._tools,
                     history,
                     self._news.set,
@@ -117,7 +123,7 @@ class Term:
             async with self._committing:
                 await self._commit(transactions)
             playbooks = [folder.playbook for folder in self._playbooks.values()]
-            await self._announcer.announce(playbooks, partial(self._log.write, transactions))
+            await self._announcer.announce(playbooks, partial(self._writer.write, transactions))
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
 
     async def _commit(self, transactions: Transactions) -> None:
@@ -150,10 +156,10 @@ class Term:
             writes.append((HEARTBEAT_KEY, Heartbeat(now_ms())))
             self._beat_at = time.monotonic() + HEARTBEAT_SECONDS
         if writes or keys:
-            await self._log.write(transactions, writes, [], keys)
+            await self._writer.write(transactions, writes, [], keys)
         for view in taken:
             view.keys.committed()
-        if self._log.mirror.headless():
+        if self._writer.mirror.headless():
             self._news.set()
         for folder, build, head in turned:
             _report(build, head)

@@ -17,10 +17,11 @@ def is_key_state(value: bytes | None) -> bool:
 
 
 def key_view(value: bytes) -> bytes:
-    # The length, which follows the header, takes one to three bytes, and most often two.
-    for start in (len(_HEADER) + 2, len(_HEADER) + 1, len(_HEADER) + 3):
-        if len(value) > start and value[:start] == _before(len(value) - start):
-            return value[start:]
+    # The length, which follows the header, takes one byte up to 63 and two up to 8,191.
+    rest = len(value) - len(_HEADER)
+    view = value[len(_HEADER) + 1 + (rest > 64) + (rest > 8193) :]
+    if view and value[: -len(view)] == _before(len(view)):
+        return view
     record = RECORDS.decode(value)
     if not isinstance(record, KeyState):
         raise UnknownFormat(f"a key holds a {type(record).__name__}")

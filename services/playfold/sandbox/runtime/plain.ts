@@ -29,7 +29,7 @@ export function serialize(value: unknown, subject: Subject): string {
   throw new Fault("size", `${noun} is more than ${figure(maxBytes)} bytes of JSON`);
 }
 
-/** Throws `schema` unless the value, which must be JSON, satisfies the rule. */
+/** Throws `schema` unless the value, which JSON must be able to carry, satisfies the rule. */
 export function conform(value: unknown, rule: Rule | null, subject: Subject): void {
   const found = rule && mismatch(rule, value);
   if (!found) return;

@@ -48,7 +48,7 @@ export class Slot {
       this.size = tracked.accept(result);
     } else {
       const text = serialize(result, VIEW);
-      if (viewRule !== null) conform(JSON.parse(text), viewRule, VIEW);
+      conform(result, viewRule, VIEW);
       this.after = text;
       this.size = text.length;
     }

@@ -4,8 +4,16 @@ import { shorten } from "../fault.ts";
 import { canonical, type Container, isContainer } from "../json.ts";
 import { type Rule, typeBit } from "./rule.ts";
 
-/** What is wrong, to follow "it", or null. `count` is how many members a container has. */
-export function problem(rule: Rule, value: unknown, count: number): string | null {
+/**
+ * What is wrong, to follow "it", or null. `count` is how many members a container has. Give an
+ * object's `names` if it may have others that JSON would drop, as `arguments` has `length`.
+ */
+export function problem(
+  rule: Rule,
+  value: unknown,
+  count: number,
+  names: string[] | null = null,
+): string | null {
   if ((rule.types & typeBit(value)) === 0) {
     if (rule.types === 0) return "is not allowed there";
     return `is ${show(value)}, not of type ${rule.typeNames.join(" or ")}`;
@@ -16,7 +24,7 @@ export function problem(rule: Rule, value: unknown, count: number): string | nul
   if (typeof value === "string") return stringProblem(rule, value);
   if (typeof value === "number") return numberProblem(rule, value);
   if (Array.isArray(value)) return arrayProblem(rule, value);
-  return isContainer(value) ? objectProblem(rule, value, count) : null;
+  return isContainer(value) ? objectProblem(rule, value, count, names) : null;
 }
 
 function numberProblem(rule: Rule, value: number): string | null {
@@ -71,20 +79,29 @@ function arrayProblem(rule: Rule, items: unknown[]): string | null {
   return null;
 }
 
-function objectProblem(rule: Rule, object: Container, count: number): string | null {
+function objectProblem(
+  rule: Rule,
+  object: Container,
+  count: number,
+  names: string[] | null,
+): string | null {
   const { maxProperties, minProperties, required, dependentRequired } = rule;
   if (count > maxProperties) return `has ${count} properties; maxProperties is ${maxProperties}`;
   if (count < minProperties) return `has ${count} properties; minProperties is ${minProperties}`;
   for (let at = 0; at < required.length; at++) {
-    if (!Object.hasOwn(object, required[at])) return `lacks the required ${show(required[at])}`;
+    if (!has(object, names, required[at])) return `lacks the required ${show(required[at])}`;
   }
   for (let at = 0; at < dependentRequired.length; at++) {
     const [name, needs] = dependentRequired[at];
-    if (!Object.hasOwn(object, name)) continue;
-    const lacking = needs.find((needed) => !Object.hasOwn(object, needed));
+    if (!has(object, names, name)) continue;
+    const lacking = needs.find((needed) => !has(object, names, needed));
     if (lacking !== undefined) return `has ${show(name)} without ${show(lacking)}`;
   }
   return null;
+}
+
+function has(object: Container, names: string[] | null, name: string): boolean {
+  return names === null ? Object.hasOwn(object, name) : names.includes(name);
 }
 
 function show(value: unknown): string {

@@ -12,7 +12,7 @@ export interface Mismatch {
 /** Collects the members that some keyword has judged, where `unevaluated…` needs to know. */
 type Evaluated = Set<Key> | null;
 
-/** The first way in which a JSON value breaks a rule, or null. */
+/** The first way in which a value that JSON can carry breaks a rule, or null. */
 export function mismatch(rule: Rule, value: unknown, outer: Evaluated = null): Mismatch | null {
   if (rule.onlyType && (rule.types & typeBit(value)) !== 0) return null;
   if (!isContainer(value)) {
@@ -21,7 +21,7 @@ export function mismatch(rule: Rule, value: unknown, outer: Evaluated = null): M
   const names = Array.isArray(value) ? null : Object.keys(value);
   const rest = names === null ? rule.unevaluatedItems : rule.unevaluatedProperties;
   const evaluated = rest !== null || outer !== null ? new Set<Key>() : null;
-  const found = here(problem(rule, value, names?.length ?? 0)) ??
+  const found = here(problem(rule, value, names?.length ?? 0, names)) ??
     (names === null ? items(rule, value, evaluated) : properties(rule, value, names, evaluated)) ??
     allOf(rule, value, evaluated) ??
     conditions(rule, value, evaluated);
@@ -60,6 +60,13 @@ function properties(
   for (const name of names) {
     const misnamed = rule.propertyNames && mismatch(rule.propertyNames, name);
     if (misnamed) return { path: [name], problem: `has a name that ${misnamed.problem}` };
+    if (rule.patternProperties.length === 0) {
+      // The usual case, without a list for each member.
+      const only = rule.properties.get(name) ?? rule.additionalProperties;
+      const found = only && member(only, object, name, evaluated);
+      if (found !== null) return found;
+      continue;
+    }
     const applied = propertyRules(rule, name);
     for (let at = 0; at < applied.length; at++) {
       const found = member(applied[at], object, name, evaluated);
@@ -147,7 +154,9 @@ function contains(rule: Rule, array: unknown[], evaluated: Evaluated): Mismatch 
 
 function dependentSchemas(rule: Rule, object: Container, evaluated: Evaluated): Mismatch | null {
   for (const [name, dependent] of rule.dependentSchemas) {
-    const found = Object.hasOwn(object, name) ? mismatch(dependent, object, evaluated) : null;
+    const found = Object.keys(object).includes(name)
+      ? mismatch(dependent, object, evaluated)
+      : null;
     if (found !== null) return found;
   }
   return null;

@@ -1,4 +1,4 @@
-"""What a term has committed: read back when it begins, and kept up with each commit."""
+"""A term's partition of the views topic: read back when it begins, and then written."""
 
 import time
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from playfold.views.records import RECORDS, state_key
 _BLIND_SECONDS = 5.0
 
 
-class Committed:
+class PartitionWriter:
     def __init__(self, tools: Tools, place: Place, topic_id: str, checkpoints: Checkpoints) -> None:
         self.mirror = Mirror(tools.store, checkpoints, place[1], topic_id, keep_headless=True)
         self._cluster = tools.cluster
