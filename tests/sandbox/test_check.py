@@ -312,7 +312,14 @@ def with_keys(view="$event.subject", input="$input.customer"):
 
 
 @pytest.mark.parametrize(
-    "key", ["$event.data.customer", "`${$event.source}/${$event.subject}`", "null", "$event.time"]
+    "key",
+    [
+        "$event.data.customer",
+        "`${$event.source}/${$event.subject}`",
+        "null",
+        "$event.time",
+        r'[$event.data?.customer].find((c) => typeof c === "string" && /^\P{Cs}{1,64}$/u.test(c))',
+    ],
 )
 def test_a_key_may_be_text_or_nothing_or_come_from_the_data(check, key):
     assert check(with_keys(key)) == []

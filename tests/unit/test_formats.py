@@ -12,6 +12,7 @@ from playfold.catalog import COMMANDS, Catalog
 from playfold.formats import UnknownFormat
 from playfold.problems import Problem
 from playfold.resources import SCHEMAS
+from playfold.store import Mirror, Store
 from playfold.views.checkpoints import Checkpoints
 from playfold.views.records import RECORDS
 from playfold.views.standing import standing_of
@@ -45,8 +46,9 @@ def test_the_first_formats_fold_to_the_same_standing():
     for line in golden("catalog.v1.jsonl"):
         with suppress(Problem):
             catalog.apply(COMMANDS.decode(bytes.fromhex(line["hex"])))
-    for line in golden("views.v1.jsonl"):
-        checkpoints.read(1, line["key"].encode(), line["hex"] and bytes.fromhex(line["hex"]))
+    mirror = Mirror(Store(None, "query"), checkpoints, 1, "topic")
+    for offset, line in enumerate(golden("views.v1.jsonl")):
+        mirror.read(offset, line["key"].encode(), line["hex"] and bytes.fromhex(line["hex"]))
 
     shop = catalog.playbook("shop")
     (build,) = shop.builds()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 from playfold.formats import UnknownFormat
 from playfold.problems import Unavailable
-from playfold.store import Mirror, Store, mirror
+from playfold.store import Mirror, Store, disk, mirror
 from playfold.views.checkpoints import Checkpoints
 from playfold.views.key_records import key_state, key_view
 from playfold.views.records import RECORDS, Head, Heartbeat, KeyedHead, KeyState, State
@@ -199,7 +200,7 @@ def test_a_damaged_cache_is_thrown_away(reader, tmp_path, pattern):
 
 
 def test_a_cache_that_is_deleted_while_in_use_is_made_again(reader, tmp_path, monkeypatch):
-    monkeypatch.setattr("playfold.store.disk.WRITE_BUFFER_BYTES", 64 << 10)
+    monkeypatch.setattr(disk, "WRITE_BUFFER_BYTES", 64 << 10)
     topic = Topic()
     topic.commit({"a": b"1"})
     following = reader(topic)
@@ -242,6 +243,57 @@ def test_only_the_writer_keeps_the_keys_of_a_build_that_has_lost_its_head(reader
 
     assert (query.mirror.headless(), list(query.mirror.items(BUILD))) == ([], [])
     assert (folder.mirror.headless(), list(folder.mirror.items(BUILD))) == ([BUILD], [("v", b"2")])
+
+
+def test_a_second_reading_keeps_only_the_names_of_keys_that_await_their_tombstones(reader):
+    topic = Topic()
+    topic.commit({"a": b"[1, 2, 3]"})
+    topic.append(f"{BUILD}/head", None)
+    folder = reader(topic, keep_headless=True)
+    folder.catch_up()
+
+    folder.mirror.start_over()
+    folder.position = 0
+    folder.catch_up()
+
+    assert list(folder.mirror.items(BUILD)) == [("a", b"[")]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [{b"m": b"\xc1"}, {b"r@heartbeat": b"newer"}, {b"r@newer": RECORDS.encode(Heartbeat(1))}],
+)
+def test_a_cache_that_a_newer_release_wrote_is_not_used(reader, written):
+    stopped_after(reader, topic := Topic())
+    newer = reader(topic)
+    newer.store.disk().write(written, disk.root_of(3))
+    newer.close()
+
+    second = reader(topic)
+
+    assert (second.position, second.checkpoints.builds) == (0, {})
+    assert second.catch_up() == topic.views
+
+
+def test_a_folder_erases_only_the_partitions_that_it_no_longer_owns(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "UNOWNED_SECONDS", 0)
+    with Store(tmp_path / "keys" / "deployment", "folder") as store, store.owning(256):
+        with store.owning(255):
+            store.disk().write({disk.root_of(p) + b"m": b"1" for p in (0, 255, 256, 257)})
+
+        store.tidy()
+
+        assert list(store.disk().items((b"", b"\xff"))) == [(disk.root_of(256) + b"m", b"1")]
+
+
+def test_a_cache_that_was_abandoned_is_removed(reader, tmp_path):
+    stopped_after(reader, topic := Topic())
+    (cache,) = tmp_path.glob("keys/*/*")
+    os.utime(cache, (0, 0))
+
+    reader(topic)
+
+    assert not cache.exists()
 
 
 def test_a_view_whose_keys_kafka_has_lost_is_refused_with_the_remedy(reader):

@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from itertools import islice
 
 from playfold.history.keys import Changes, Keys
 from playfold.signals import Signal
@@ -61,8 +60,12 @@ class Sweeper:
     def next(self) -> list[KeyWrites]:
         """If these fail to commit, the term must end."""
         for build in self._mirror.headless():
-            left = self._mirror.items(build, start=self._reached.pop(build, ""))
-            if keys := [key for key, _ in islice(left, TOMBSTONES_PER_COMMIT)]:
+            keys, read = [], 0
+            for key, view in self._mirror.items(build, start=self._reached.pop(build, "")):
+                keys.append(key)
+                if len(keys) == TOMBSTONES_PER_COMMIT or (read := read + len(view)) > FULL_WEIGHT:
+                    break
+            if keys:
                 self._reached[build] = keys[-1]
                 return [(build, dict.fromkeys(keys, b""))]
             self._mirror.drop(build)

@@ -62,6 +62,10 @@ class Term:
         self._committing = asyncio.Lock()
 
     async def run(self) -> NoReturn:
+        with self._tools.store.owning(self._partition):
+            await self._run()
+
+    async def _run(self) -> NoReturn:
         cluster = self._cluster
         await self._tools.membership.commit({self._place: await cluster.end(self._place)})
         transactional_id = cluster.names.folder_transactions(self._partition)
@@ -122,6 +126,7 @@ class Term:
             began = time.monotonic()
             async with self._committing:
                 await self._commit(transactions)
+            self._tools.store.tidy()
             playbooks = [folder.playbook for folder in self._playbooks.values()]
             await self._announcer.announce(playbooks, partial(self._writer.write, transactions))
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())

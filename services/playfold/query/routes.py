@@ -66,7 +66,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         responses={304: {"description": "The output is still the one that `If-None-Match` names"}},
     )
     async def get_answer(request: Request) -> Response:
-        """Asks a recall function, and gives its bare output. Unlike a run, it records nothing.
+        """Asks a recall function, and gives its output. Unlike a run, it records nothing.
 
         The view is as of its last checkpoint. To see an event that was just published, ask to
         wait for the position that publishing returned.

@@ -6,6 +6,7 @@ suffix of them, so whatever it finds on starting is a state that it once had.
 
 import fcntl
 import logging
+import math
 import os
 import shutil
 import tempfile
@@ -28,6 +29,12 @@ log = logging.getLogger(__name__)
 WRITE_BUFFER_BYTES = 32 << 20
 READ_CACHE_BYTES = 96 << 20
 ABANDONED_SECONDS = 7 * 86_400
+UNOWNED_SECONDS = 600
+"""How long a folder keeps the keys of a partition that it has lost, in case that comes back."""
+
+# In a directory's name, so that a release never opens what another has laid out differently.
+_LAYOUT = 1
+_TIDY_SECONDS = 60
 
 Span = tuple[bytes, bytes]
 """The keys from the first up to the second."""
@@ -134,15 +141,20 @@ class Disk:
 class Store:
     """Opens a disk only when asked to, so that a service without keyed views writes nothing."""
 
-    def __init__(self, home: Path, service: str) -> None:
+    def __init__(self, home: Path | None, service: str) -> None:
         self._home = home
-        self._service = service
+        self._name = f"{service}-{_LAYOUT}-"
+        self._began = self._tidy_at = time.monotonic()
+        self._owned_at: dict[int, float] = {}
         self._disk: Disk | None = None
 
     @classmethod
     def of(cls, settings: Settings, service: str) -> Self:
         deployment = xxh3_64_hexdigest(f"{settings.bootstrap} {settings.topic_prefix}".encode())
-        return cls(platformdirs.user_cache_path("playfold") / "keys" / deployment, service)
+        try:
+            return cls(platformdirs.user_cache_path("playfold") / "keys" / deployment, service)
+        except RuntimeError:  # The user has no home folder.
+            return cls(None, service)
 
     def __enter__(self) -> Self:
         return self
@@ -153,9 +165,10 @@ class Store:
 
     def existing(self) -> Disk | None:
         """The disk in use, or else the latest that an earlier process left."""
-        if self._disk is None or self._disk.lost:
+        if self._home and (self._disk is None or self._disk.lost):
             self._disk = None
-            for path in sorted(self._home.glob(f"{self._service}-*"), key=_used, reverse=True):
+            _prune(self._home.parent)
+            for path in sorted(self._home.glob(f"{self._name}*"), key=_used, reverse=True):
                 with suppress(OSError):
                     if not (disk := Disk(path)).lost:
                         self._disk = disk
@@ -165,10 +178,11 @@ class Store:
     def disk(self) -> Disk:
         while (disk := self.existing()) is None:
             try:
-                self._prune()
+                if self._home is None:
+                    raise FileNotFoundError("there is no home folder")
                 self._home.mkdir(parents=True, exist_ok=True)
                 # Never a name twice: a process whose directory was deleted still writes there.
-                path = Path(tempfile.mkdtemp(prefix=f"{self._service}-", dir=self._home))
+                path = Path(tempfile.mkdtemp(prefix=self._name, dir=self._home))
                 self._disk = Disk(path)
                 return self._disk
             except BlockingIOError:
@@ -183,14 +197,43 @@ class Store:
             return self._disk.size() if self._disk else 0
         return 0
 
-    def _prune(self) -> None:
-        for path in self._home.parent.glob("*/*"):
-            if _used(path) < time.time() - ABANDONED_SECONDS:
-                with suppress(OSError):
-                    claim = _claim(path)
-                    shutil.rmtree(path, ignore_errors=True)
-                    os.close(claim)
-                    path.parent.rmdir()
+    @contextmanager
+    def owning(self, partition: int) -> Iterator[None]:
+        self._owned_at[partition] = math.inf
+        try:
+            yield
+        finally:
+            self._owned_at[partition] = time.monotonic()
+
+    def tidy(self) -> None:
+        """Erases the partitions that have long been another folder's. It may be called often."""
+        disk, now = self._disk, time.monotonic()
+        if disk is None or now < self._tidy_at:
+            return
+        self._tidy_at, start = now + _TIDY_SECONDS, b""
+        with suppress(DiskLost):
+            while first := next(disk.items((start, b"\xff")), None):
+                partition = int.from_bytes(first[0][:4])
+                span = root_of(partition), root_of(partition + 1)
+                if self._owned_at.get(partition, self._began) + UNOWNED_SECONDS <= now:
+                    disk.write({}, erase=[span])
+                    disk.reclaim(span)
+                start = span[1]
+
+
+def root_of(partition: int) -> bytes:
+    """What all of a partition's keys begin with."""
+    return partition.to_bytes(4)
+
+
+def _prune(deployments: Path) -> None:
+    for path in deployments.glob("*/*"):
+        if _used(path) < time.time() - ABANDONED_SECONDS:
+            with suppress(OSError):
+                claim = _claim(path)
+                shutil.rmtree(path, ignore_errors=True)
+                os.close(claim)
+                path.parent.rmdir()
 
 
 def _claim(path: Path) -> int:

@@ -19,6 +19,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec import DecodeError
+
+from playfold.formats import UnknownFormat
 from playfold.problems import Unavailable
 from playfold.store.disk import DiskLost, Store
 from playfold.store.shelf import Saved, Shelf
@@ -66,6 +69,7 @@ class Mirror:
         self._new_shelf = partial(Shelf, store, partition, topic_id)
         self._records: dict[str, Stored] = {}
         self._gone: set[str] = set()
+        self._builds: dict[str, _Build] = {}
         self.applied = 0
         """The position up to which the checkpoints have the partition's records."""
         self.start_over()
@@ -73,7 +77,10 @@ class Mirror:
     def start_over(self) -> None:
         """Forgets the keys. The partition is then to be read from its beginning."""
         self._shelf = self._new_shelf()
-        self._builds: dict[str, _Build] = {}
+        # A view that has outgrown the disk is retired. Its keys must then fit, to be tombstoned.
+        headless = (name for name, build in self._builds.items() if build.head is None)
+        self._doomed = set(headless if self._keep_headless else ())
+        self._builds = {}
         self._latest: tuple[bytes, _Build | None] | None = None
         self._pending_bytes = 0
         self._unsaved = set(self._records)
@@ -83,14 +90,15 @@ class Mirror:
     def resume(self, end: int) -> int | None:
         """Loads what an earlier process saved, and gives the position to read from, if any."""
         try:
-            saved = self._shelf.load(end)
-        except DiskLost:
+            if (saved := self._shelf.load(end)) is None:
+                return None
+            records = [(key, RECORDS.decode(value)) for key, value in saved.records.items()]
+            for key, record in records:
+                Checkpoints().apply(self._partition, key, record)  # Is its key a known one?
+        except (DiskLost, DecodeError, UnknownFormat):
             self.start_over()
             return None
-        if saved is None:
-            return None
         self._builds = {name: _Build(name, seen) for name, seen in saved.seen.items()}
-        records = [(key, RECORDS.decode(value)) for key, value in saved.records.items()]
         for key, record in sorted(records, key=lambda pair: isinstance(pair[1], Head)):
             self.apply(key, record)
         self._unsaved.clear()
@@ -235,6 +243,8 @@ class Mirror:
         for build in builds:
             if build.pending:
                 pending, build.pending, build.whole = build.pending, {}, False
+                if build.name in self._doomed:
+                    pending = {key: view[:1] for key, view in pending.items()}
                 if not self.blind:
                     with self._or_blind():
                         self._shelf.write(build.name, pending)

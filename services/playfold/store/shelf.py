@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64_digest
 
-from playfold.store.disk import Disk, Span, Store
+from playfold.store.disk import Disk, Span, Store, root_of
 from playfold.views.records import head_key
 
 # No UTF-8 has this byte, so it follows every key.
@@ -40,7 +40,7 @@ class Shelf:
         """None until it is needed."""
         self._store = store
         self._topic_id = topic_id
-        self._root = partition.to_bytes(4)
+        self._root = root_of(partition)
 
     def load(self, end: int) -> Saved | None:
         """What was saved, if it is of this topic and the partition still reaches that far."""

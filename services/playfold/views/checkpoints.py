@@ -7,7 +7,6 @@ from playfold.formats import UnknownFormat
 from playfold.problems import quoted
 from playfold.views.records import (
     HEARTBEAT_KEY,
-    RECORDS,
     Announced,
     Head,
     Heartbeat,
@@ -63,10 +62,6 @@ class Checkpoints:
             if checkpoint and checkpoint.head.live_at is not None:
                 return build, checkpoint
         return None
-
-    def read(self, partition: int, key: bytes | None, value: bytes | None) -> None:
-        record = None if value is None else RECORDS.decode(value)
-        self.apply(partition, (key or b"").decode(errors="replace"), record)
 
     def apply(self, partition: int, key: str, record: Stored | None) -> None:
         steps = key.split("/")
