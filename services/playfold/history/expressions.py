@@ -53,9 +53,9 @@ async def check_workflow(checker: Checker, source: str) -> list[Flaw]:
         return refusal.flaws
     # The checker gets its text through YAML, which would not keep these as the sandbox reads them.
     if flaws := [
-        Flaw(*code.expression.place(found.start(), workflow.section), _ESCAPE_IT)
+        Flaw(*code.expression.place(at.start(), workflow.section), _ESCAPE_IT)
         for code in workflow.codes
-        if (found := _LINE_BREAK.search(code.expression.text))
+        if (at := _LINE_BREAK.search(code.expression.text))
     ]:
         return in_order(flaws)
     for batch in _batches(workflow.codes):
