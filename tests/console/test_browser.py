@@ -138,7 +138,7 @@ def test_standing_follows_a_rebuild_in_place_and_keeps_the_focus(tab, stack, pla
 @pytest.fixture(scope="module")
 def awkward(stack, runner):
     """Pages with markup, unseen characters and long words wherever a user's text can go."""
-    text = f"{MARKUP}{'W' * 120}\u200f\xad"
+    text = f"{MARKUP}{'W' * 120}\ue000"
     playbook = stack.playbook("awkward-text", name=text[-200:], description=text)
     playbook.produce([f'{{"specversion": "{MARKUP[:28]}"}}'.encode()])
     playbook.publish(event({"error": f"{text}\u202e\x1b"}, subject=text))
@@ -168,11 +168,11 @@ def test_markup_in_memories_events_and_errors_shows_as_text(tab, awkward):
 
     page.goto(awkward[f"/views/{'w' * 48}"])
     expect(page.locator(".error")).to_contain_text(f"Error: {MARKUP}")
-    expect(page.locator(".error mark")).to_have_text(["U+200F", "U+00AD", "U+202E", "U+001B"])
+    expect(page.locator(".error mark")).to_have_text(["U+E000", "U+202E", "U+001B"])
     page.goto(awkward["/bots/mail"])
     for waiting in (page.locator("#memory li", has_text="Held <"), page.get_by_role("article")):
         expect(waiting).to_contain_text(MARKUP)
-        expect(waiting.locator("mark").last).to_have_text("U+00AD")
+        expect(waiting.locator("mark").last).to_have_text("U+E000")
         expect(waiting.get_by_text("characters that cannot be seen")).to_be_visible()
 
 
