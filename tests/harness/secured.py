@@ -5,6 +5,7 @@ import ipaddress
 import re
 import secrets
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from playfold.children import LOOPBACK, free_port
 from playfold.kafka.local import LocalKafka
 from playfold.stack import Service
 from tests.harness.deployment import Deployment
+from tests.harness.models import ModelServer
 from tests.harness.waiting import eventually
 
 MANUAL = Path(__file__).parents[2] / "docs" / "kafka.md"
@@ -44,10 +46,11 @@ class Acl(NamedTuple):
     operation: str
 
 
-def documented_acls(principal, prefix="playfold."):
+def documented_acls(principal, prefix="playfold.", playbook="<id>", topic="<topic>"):
+    own = partial(re.sub, r"^playfold\.", prefix)
     rows = re.findall(rf"^\| {principal} \| (\S+) \| `(\S+)` \| (.+) \|$", MANUAL.read_text(), re.M)
     return [
-        Acl(resource, prefix + name.removeprefix("playfold."), operation)
+        Acl(resource, own(name).replace("<id>", playbook).replace("<topic>", topic), operation)
         for resource, name, operations in rows
         for operation in operations.split(", ")
     ]
@@ -90,12 +93,16 @@ def secured_kafka(folder):
 class SecuredDeployment(Deployment):
     """Its services reach only the secured listener, each as a user with the documented ACLs."""
 
-    def __init__(self, kafka, logs):
+    def __init__(self, kafka, logs, services, denied=()):
+        """None of them is granted anything on the `denied` topics."""
         super().__init__(kafka.inside, logs)
         self.kafka = kafka
         self.password = secrets.token_hex(16)
-        for kind in self.services:
-            self.enrol(kind, documented_acls(kind, self.prefix))
+        denied = [self.prefix + name for name in denied]
+        for kind in services:
+            self.enrol(
+                kind, [a for a in documented_acls(kind, self.prefix) if a.name not in denied]
+            )
 
     def enrol(self, user, acls):
         how = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
@@ -105,7 +112,6 @@ class SecuredDeployment(Deployment):
         eventually(lambda: self._signs_in(user))
 
     def grant(self, user, acls):
-
         bindings = [
             AclBinding(
                 _RESOURCES[acl.resource],
@@ -140,7 +146,11 @@ class SecuredDeployment(Deployment):
         }
 
     def launch(self, kind, port=None):
-        self.services[kind].append(Service(kind, self.logs, self.env_of(kind), port))
+        own = self.env_of(kind)
+        if kind == "runner":
+            self.models = self.models or self._closing.enter_context(ModelServer())
+            own |= self.models.environment
+        self.services.setdefault(kind, []).append(Service(kind, self.logs, own, port))
         return self.services[kind][-1]
 
     def _signs_in(self, user):

@@ -20,7 +20,7 @@ from playfold.kafka.doctor import examine
 from playfold.kafka.local import LocalKafka
 from playfold.kafka.local.broker import JARS
 from playfold.kafka.local.jars import classpath
-from playfold.kafka.topics import CATALOG, HISTORY, VIEWS
+from playfold.kafka.topics import HISTORY, for_bots, for_ingest, for_runs, for_views
 from playfold.settings import Settings
 from tests.harness.deployment import Deployment, cli
 from tests.harness.playbook import SUM, event, ok
@@ -36,10 +36,13 @@ def served(bootstrap, tmp_path_factory):
 
 @pytest.fixture
 def bare(deploy):
-    """Sound topics, and no service."""
+    """Sound topics, as a gateway makes them, and no service."""
     deployment = deploy()
-    for name, config in [("catalog", CATALOG), ("views", VIEWS), ("playbook.shop", HISTORY)]:
-        create(deployment, deployment.prefix + name, config)
+    settings = Settings(topic_prefix=deployment.prefix, views_partitions=1, jobs_partitions=1)
+    shapes = [*for_views(settings), *for_bots(settings), *for_runs(settings)]
+    new = [NewTopic(s.name, s.partitions or 1, config=s.config) for s in shapes]
+    done(deployment.admin.create_topics(new))
+    create(deployment, f"{deployment.prefix}playbook.shop", HISTORY)
     eventually(lambda: not findings(deployment))
     return deployment
 
@@ -59,9 +62,9 @@ def configure(deployment, topic, key, value):
     done(deployment.admin.incremental_alter_configs([change]))
 
 
-def findings(deployment, subject=None, service="gateway", **settings):
+def findings(deployment, subject=None, service="gateway", route=(), **settings):
     settings = Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix, **settings)
-    found = asyncio.run(examine(settings, service)).findings
+    found = asyncio.run(examine(settings, service, *route)).findings
     return [finding for finding in found if subject in (None, finding.subject)]
 
 
@@ -95,6 +98,58 @@ def test_a_wrong_setting_is_found_with_its_remedy(bare, topic, key, value, kind,
     assert finding.remedy.endswith(f"--alter --topic {finding.subject} --add-config {key}={right}")
 
 
+def test_wrong_settings_of_bots_texts_and_runs_are_found_with_what_they_cost(bare):
+    wrong = [
+        ("bots", "retention.ms", "604800000", "retention", "deleted as they age"),
+        ("texts", "cleanup.policy", "delete", "erasure", "never compacted away"),
+        ("texts", "max.compaction.lag.ms", "86400000", "erasure", "outlast"),
+        ("texts", "file.delete.delay.ms", "0", "erasure", "has to raise"),
+        ("texts", "compression.type", "zstd", "erasure", "searching"),
+        ("jobs", "retention.ms", "-1", "retention", "has to lower"),
+        ("runs", "retention.ms", "604800000", "retention", "deleted as they age"),
+    ]
+    for topic, key, value, _, _ in wrong:
+        configure(bare, bare.prefix + topic, key, value)
+
+    found = eventually(lambda: findings(bare), lambda found: len(found) == len(wrong), 20)
+
+    for finding, (topic, key, value, kind, harm) in zip(found, wrong, strict=True):
+        assert (finding.subject, finding.kind) == (bare.prefix + topic, kind)
+        assert f"{key}={value}" in finding.detail
+        assert harm in finding.detail
+    assert findings(bare, service="runner") == found[-2:]
+    assert findings(bare, service="query") == []
+
+
+def test_the_cursors_are_missed_only_by_an_ingest_but_examined_for_a_gateway_too(bare):
+    (cursors,), orders = for_ingest(Settings(topic_prefix=bare.prefix)), f"{bare.prefix}orders"
+    found = findings(bare, service="ingest", route=("shop", orders))
+    assert [(f.kind, f.subject) for f in found] == [("missing", orders), ("missing", cursors.name)]
+
+    create(bare, cursors.name, {**cursors.config, "cleanup.policy": "delete"})
+    assert the_finding(bare, None, "compaction").subject == cursors.name
+
+
+def test_an_ingest_is_examined_only_with_its_playbook_and_topic():
+    refused = cli("doctor", "--service=ingest", "--playbook=shop")
+    assert (refused.returncode, "go together" in refused.stderr) == (2, True)
+
+
+def test_a_bots_topic_that_is_too_narrow_or_has_lost_commands_is_found(deploy):
+    deployment = deploy()
+    bots, _ = for_bots(Settings(topic_prefix=deployment.prefix))
+    done(deployment.admin.create_topics([NewTopic(bots.name, 2, config=bots.config)]))
+    producer = deployment.producer()
+    producer.produce(bots.name, b"", partition=1)
+    assert producer.flush(30) == 0
+    done(deployment.admin.delete_records([TopicPartition(bots.name, 1, 1)]))
+
+    trimmed, narrow = findings(deployment, bots.name)
+
+    assert (trimmed.kind, narrow.kind) == ("trimmed", "partitions")
+    assert narrow.remedy.endswith(f"--alter --topic {bots.name} --partitions 4")
+
+
 def test_the_command_changes_nothing_and_its_remedy_works_in_kafkas_own_tool(bare):
     topic = f"{bare.prefix}playbook.shop"
     configure(bare, topic, "retention.ms", "604800000")
@@ -108,7 +163,7 @@ def test_the_command_changes_nothing_and_its_remedy_works_in_kafkas_own_tool(bar
     (finding,) = json.loads(as_json.stdout)["findings"]
     assert (printed.returncode, as_json.returncode, printed.stderr) == (1, 1, "")
     assert printed.stdout.startswith(f"{topic}: {finding['detail']}\n    {finding['remedy']}\n")
-    assert sum(name.startswith(bare.prefix) for name in bare.admin.list_topics().topics) == 3
+    assert sum(name.startswith(bare.prefix) for name in bare.admin.list_topics().topics) == 7
     groups = bare.admin.list_consumer_groups().result().valid
     assert not [group for group in groups if group.group_id.startswith(bare.prefix)]
 

@@ -14,21 +14,61 @@ from playfold.kafka.doctor import examine
 from playfold.kafka.doctor.needs import needs_of
 from playfold.kafka.topics import Names
 from playfold.settings import Settings
+from tests.harness.bots import Bot
 from tests.harness.deployment import cli
-from tests.harness.playbook import COLLECT, SUM, event
+from tests.harness.ingesting import Ingest, Topic
+from tests.harness.keyed import LISTS
+from tests.harness.models import Say
+from tests.harness.playbook import COLLECT, SUM, call, event, ok, refusal, workflow
 from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.waiting import eventually
 
-SERVICES = ("gateway", "query", "folder")
+SERVICES = ("gateway", "query", "folder", "runner")
+PRINCIPALS = (*SERVICES, "ingest")
+GREET = "---\nmodel: openai/small\n---\nGreet {{ input.who }}\n"
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("secured")
-    with secured_kafka(folder) as kafka, SecuredDeployment(kafka, folder / "logs") as deployment:
+def kafka(tmp_path_factory):
+    with secured_kafka(tmp_path_factory.mktemp("secured")) as kafka:
+        yield kafka
+
+
+@pytest.fixture(scope="module")
+def views_only(kafka, tmp_path_factory):
+    """With the ACLs of a release that had no bots or runs. It retries while other tests go on."""
+    logs, services = tmp_path_factory.mktemp("views-only"), ("gateway", "folder")
+    with SecuredDeployment(kafka, logs, services, ("bots", "texts", "jobs", "runs")) as deployment:
+        for service in services:
+            deployment.launch(service)
+        yield deployment
+
+
+@pytest.fixture(scope="module")
+def secured(kafka, views_only, tmp_path_factory):
+    with SecuredDeployment(kafka, tmp_path_factory.mktemp("logs"), SERVICES) as deployment:
         deployment.start(*SERVICES)
         deployment.playbook("first")
         yield deployment
+
+
+@pytest.fixture(scope="module")
+def ingested(secured):
+    """A playbook and a topic of which the user `ingest` has copied three records."""
+    playbook, topic = secured.playbook("copied"), Topic(secured, 2)
+    topic.send((0, b"1", {"key": "a"}), (1, b"2", {"key": "b"}), (0, b"3", {"key": "a"}))
+    secured.enrol("ingest", documented_acls("ingest", secured.prefix, playbook.id, topic.name))
+    with Ingest(playbook, topic.name, "--type=t", env=secured.env_of("ingest")) as ingest:
+        ingest.wait(records_total=3)
+    return playbook, topic
+
+
+def route_of(service, ingested):
+    return [ingested[0].id, ingested[1].name] if service == "ingest" else []
+
+
+def logs_of(deployment):
+    return "".join(log.read_text() for log in deployment.logs.glob("*.log"))
 
 
 @pytest.fixture
@@ -38,8 +78,7 @@ def client(secured):
 
 
 def producer_of(secured, playbook):
-    acls = documented_acls("producer", secured.prefix)
-    secured.enrol(playbook, [a._replace(name=a.name.replace("<id>", playbook)) for a in acls])
+    secured.enrol(playbook, documented_acls("producer", secured.prefix, playbook))
     return playbook
 
 
@@ -52,12 +91,12 @@ def produce(secured, user, topic, value, idempotent=False):
     return errors[0] and errors[0].code()
 
 
-def examined(secured, user, service):
+def examined(secured, user, service, *route):
     config = secured.config_of(user)
     bootstrap = config.pop("bootstrap.servers")
     librdkafka = {name: str(value) for name, value in config.items()}
     settings = Settings(bootstrap=bootstrap, topic_prefix=secured.prefix, librdkafka=librdkafka)
-    return asyncio.run(examine(settings, service))
+    return asyncio.run(examine(settings, service, *route))
 
 
 def granted_by(remedy):
@@ -96,9 +135,36 @@ def test_the_whole_flow_runs_with_only_the_documented_acls(secured, client):
     eventually(reported)
     assert client.retire_definition("flow", "sum").status == "retired"
     assert client.retire_playbook("flow").status == "retired"
-    logs = "".join(log.read_text() for log in secured.logs.glob("*.log"))
-    assert "authoriz" not in logs.lower()
-    assert secured.password not in logs
+    assert "authoriz" not in logs_of(secured).lower()
+    assert secured.password not in logs_of(secured)
+
+
+def test_ingest_keys_workflows_and_bots_run_with_only_the_documented_acls(secured, ingested):
+    playbook, _ = ingested
+    playbook.live("lists", LISTS)
+    assert playbook.answer("lists", key="a") == [1, 3]
+
+    secured.models.otherwise = lambda request: Say(request.message.strip())
+    playbook.define("reasoning", "greet", GREET)
+    steps = [
+        {"look": call("recall", "lists", {"key": "b"})},
+        {"ask": call("reasoning", "greet", {"who": "${ $data[0] }"})},
+    ]
+    playbook.define("workflow", "flow", workflow(*steps))
+    run = playbook.ended(ok(playbook.start("workflow", "flow"))["run_id"])
+    assert run["output"] == "Greet 2"
+    assert playbook.told(run["run_id"]) == ["run_started", "run_succeeded"]
+
+    bot = Bot(playbook)
+    agent = bot.run("webhook")
+    agent.add("Sign as Ada.")
+    agent.end()
+    (held,) = bot.memories()
+    ok(bot.accept(held))
+    assert "Sign as Ada." in bot.prompt()
+    bot.forget(held["id"])
+    eventually(lambda: [e for e in playbook.events() if e["source"] == "/bots/mail"])
+    assert "authoriz" not in logs_of(secured).lower()
 
 
 def test_only_a_gateway_writes_the_catalog_and_only_a_folder_the_views(secured, client):
@@ -107,7 +173,8 @@ def test_only_a_gateway_writes_the_catalog_and_only_a_folder_the_views(secured, 
     denied = {
         producer: [names.catalog, names.views, names.history("first")],
         "query": [names.catalog, names.views, names.history("first")],
-        "folder": [names.catalog],
+        "folder": [names.catalog, names.bots],
+        "runner": [names.catalog, names.views, names.bots, names.jobs],
         "gateway": [names.views],
     }
     attempts = [(user, topic) for user, topics in denied.items() for topic in topics]
@@ -170,32 +237,36 @@ def test_wrong_credentials_get_one_message_without_the_password(secured, wrong, 
         assert env["PLAYFOLD_KAFKA_SASL_PASSWORD"] not in printed
 
 
-@pytest.mark.parametrize("service", SERVICES)
-def test_doctor_expects_the_documented_acls_and_is_content_with_them(secured, service):
+@pytest.mark.parametrize("service", PRINCIPALS)
+def test_doctor_expects_the_documented_acls_and_is_content_with_them(secured, ingested, service):
     needs = needs_of(service, Names("playfold."))
     expected = [Acl(n.resource, n.name, operation) for n in needs for operation in n.operations]
     assert expected == documented_acls(service)
 
-    done = cli("doctor", "--service", service, env=secured.env_of(service))
+    route = map("--{}={}".format, ("playbook", "topic"), route_of(service, ingested))
+    done = cli("doctor", "--service", service, *route, env=secured.env_of(service))
 
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert f"No findings for the {service}" in done.stdout
     assert ("Not checked: The settings" in done.stdout) == (service != "gateway")
 
 
-@pytest.mark.parametrize("service", SERVICES)
-def test_doctor_finds_each_missing_permission_and_names_its_grant(secured, service):
-    acls = documented_acls(service, secured.prefix)
+@pytest.mark.parametrize("service", PRINCIPALS)
+def test_doctor_finds_each_missing_permission_and_names_its_grant(secured, ingested, service):
+    route = route_of(service, ingested)
+    acls = documented_acls(service, secured.prefix, *route)
+    # No resource has five operations, so each of these takes at most one from any.
+    gaps = [acls[first::5] for first in range(min(5, len(acls)))]
 
     def remedies_without(missing):
-        user = f"{service}-{acls.index(missing)}"
-        secured.enrol(user, [acl for acl in acls if acl != missing])
-        findings = examined(secured, user, service).findings
+        user = f"{service}-{gaps.index(missing)}"
+        secured.enrol(user, [acl for acl in acls if acl not in missing])
+        findings = examined(secured, user, service, *route).findings
         assert all(f"User:{secured.prefix}{user} " in finding.remedy for finding in findings)
         return [acl for finding in findings for acl in granted_by(finding.remedy)]
 
-    with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(remedies_without, acls)) == [[acl] for acl in acls]
+    with ThreadPoolExecutor(5) as threads:
+        assert list(threads.map(remedies_without, gaps)) == gaps
 
 
 def test_doctor_prints_the_command_that_grants_a_permission(secured):
@@ -209,3 +280,32 @@ def test_doctor_prints_the_command_that_grants_a_permission(secured):
         f"--operation Write --transactional-id {secured.prefix}folder. "
         "--resource-pattern-type prefixed\n"
     ) in done.stdout
+
+
+def test_without_the_acls_of_bots_and_runs_views_are_served_and_the_rest_is_refused(views_only):
+    for service in ("gateway", "folder"):
+        views_only.services[service][0].wait_until_ready()
+    playbook = views_only.playbook("shop")
+    playbook.publish(event(1), event(20))
+    playbook.live("sum", SUM)
+    playbook.define("workflow", "flow", workflow({"look": call("recall", "sum")}))
+
+    assert playbook.answer("sum") == 21
+    assert ok(playbook.run("sum"))["output"] == 21
+    assert ok(playbook.run("sum", run_id="mine"))["output"] == 21
+    assert playbook.told("mine") == ["run_started", "run_succeeded"]
+    eventually(lambda: playbook.events(type="definition_created"))
+    refused = {
+        "bots": playbook.http.put(playbook.url("/bots/mail"), json={"instructions": "Reply."}),
+        "jobs": playbook.start("workflow", "flow"),
+        "runs": playbook.get("/runs"),
+    }
+    for topic, reply in refused.items():
+        assert refusal(reply) == (503, "kafka")
+        assert views_only.prefix + topic in reply.json()["detail"]
+        assert "authorization failed" in reply.json()["detail"].lower()
+
+    lines = [json.loads(line) for line in logs_of(views_only).splitlines()]
+    warnings = [line["message"] for line in lines if line["level"] != "info"]
+    assert len(warnings) <= 5, warnings
+    assert any("playfold doctor" in warning for warning in warnings)

@@ -16,19 +16,31 @@ class Examined(StrEnum):
     GATEWAY = "gateway"
     QUERY = "query"
     FOLDER = "folder"
+    RUNNER = "runner"
+    INGEST = "ingest"
 
 
 def doctor(
     service: Annotated[
         Examined, typer.Option(help="Whose permissions to expect.")
     ] = Examined.GATEWAY,
+    playbook: Annotated[str | None, typer.Option(help="With ingest: its playbook.")] = None,
+    topic: Annotated[str | None, typer.Option(help="With ingest: the topic it copies.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check Kafka's brokers, permissions and topics with a service's settings. Changes nothing."""
     from playfold.kafka.doctor import examine  # Slow to import, and most commands only talk HTTP.
     from playfold.settings import load_settings
 
-    report = asyncio.run(examine(load_settings(), service.value))
+    settings, route = load_settings(), [part for part in (playbook, topic) if part is not None]
+    if len(route) != (2 if service is Examined.INGEST else 0):
+        raise typer.BadParameter("--service ingest, --playbook and --topic go together.")
+    if route:
+        from playfold.ingest import Route
+        from playfold.kafka.topics import Names
+
+        Route(*route).check(Names(settings.topic_prefix))
+    report = asyncio.run(examine(settings, service.value, *route))
     if as_json:
         print_json(asdict(report))
     else:

@@ -2,20 +2,21 @@
 
 import asyncio
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import itemgetter
 
 from playfold.catalog import COMMANDS, Catalog
 from playfold.formats import UnknownFormat
 from playfold.kafka import topics
 from playfold.kafka.clients import KafkaDown
 from playfold.kafka.cluster import Cluster
-from playfold.kafka.doctor.needs import needs_of
+from playfold.kafka.doctor.needs import Need, needs_of
 from playfold.kafka.doctor.permissions import check_permissions
 from playfold.kafka.doctor.probes import Probes, Topic
 from playfold.kafka.doctor.remedies import Remedies
 from playfold.kafka.doctor.report import Finding, Report
-from playfold.kafka.doctor.topic_rules import losses, wrong_settings
+from playfold.kafka.doctor.topic_rules import losses, unordered, wrong_settings
 from playfold.kafka.reader import Reader
 from playfold.problems import CannotStart, Problem
 from playfold.settings import Settings
@@ -23,11 +24,12 @@ from playfold.settings import Settings
 _CATALOG_SECONDS = 30
 
 
-async def examine(settings: Settings, service: str) -> Report:
+async def examine(settings: Settings, service: str, *route: str) -> Report:
+    """An ingest's `route` is its playbook and its topic."""
     cluster, report = Cluster(settings), Report(service, settings.bootstrap)
     try:
         await cluster.connect()
-        await _Examination(cluster, report).run()
+        await _Examination(cluster, report, needs_of(service, cluster.names, *route)).run()
     except (CannotStart, KafkaDown) as error:
         remedy = Remedies(settings).reach()
         report.findings.append(Finding("brokers", settings.bootstrap, str(error), remedy))
@@ -37,8 +39,9 @@ async def examine(settings: Settings, service: str) -> Report:
 class _Examination:
     """It has the event loop to itself, so its probes may block."""
 
-    def __init__(self, cluster: Cluster, report: Report) -> None:
+    def __init__(self, cluster: Cluster, report: Report, needs: list[Need]) -> None:
         self._cluster = cluster
+        self._needs = needs
         self._names = cluster.names
         self._report = report
         self._probes = Probes(cluster.clients)
@@ -49,28 +52,61 @@ class _Examination:
         names, report, probes = self._names, self._report, self._probes
         report.brokers, visible = probes.survey()
         report.findings += self._too_few_brokers()
-        found = probes.topics([names.catalog, names.views])
+        own = self._own_topics()
+        found = probes.topics(own)
         await self._read_catalog(found[names.catalog])
-        # A history that is not in the catalog was made by a producer, and is yet to be adopted.
-        histories = {name for name in visible if name.startswith(names.history(""))}
-        for playbook in self._catalog.playbooks.values():
-            (histories.discard if playbook.retired else histories.add)(names.history(playbook.id))
-        if histories:
-            found |= probes.topics(sorted(histories))
+        histories = self._histories(visible)
+        named = {need.name for need in self._needs if need.resource == "topic"}
+        foreign = {name for name in named if not name.endswith("*")} - {*own, *histories}
+        if histories or foreign:
+            found |= probes.topics([*histories, *foreign])
+        for need in self._needs:
+            check_permissions(need, found, probes, self._remedies, report)
+        for name in foreign:
+            if found.pop(name).exists is False:
+                remedy = self._remedies.list_topics()
+                report.findings.append(Finding("missing", name, "It does not exist.", remedy))
         existing = [name for name, topic in found.items() if topic.exists]
         report.topics = len(existing)
-        for need in needs_of(report.service, names):
-            check_permissions(need, found, probes, self._remedies, report)
-        settings, ranges = probes.settings(existing), await self._cluster.inspect(existing)
-        for name, topic in found.items():
-            if topic.exists is not None:
-                start = getattr(ranges.get(name), "start", None) or 0
-                report.findings += self._findings(name, topic, settings.get(name), start)
+        settings, starts = probes.settings(existing), await self._starts(existing, found)
+        for name, shape in (own | histories).items():
+            if (topic := found[name]).exists is not None:
+                rules = self._of_own if name in own else self._of_history
+                report.findings += rules(shape, topic, starts.get(name, 0))
+            if name in settings:
+                report.findings += wrong_settings(
+                    name, topic, settings[name], shape.config, self._remedies
+                )
         if hidden := len(existing) - len(settings):
             report.unchecked.append(
                 f"The settings of {hidden} of {len(existing)} topics, for want of DescribeConfigs. "
                 "A gateway's credentials can read them."
             )
+
+    def _own_topics(self) -> dict[str, topics.Shape]:
+        """A gateway's examination covers them all. Another's environment may not describe them."""
+        settings = self._cluster.settings
+        needed = {need.name for need in self._needs}
+        others = topics.for_bots(settings) + topics.for_runs(settings) + topics.for_ingest(settings)
+        if self._report.service != "gateway":
+            others = [shape for shape in others if shape.name in needed]
+        return {shape.name: shape for shape in topics.for_views(settings) + others}
+
+    def _histories(self, visible: Iterable[str]) -> dict[str, topics.Shape]:
+        names = self._names
+        # A history that is not in the catalog was made by a producer, and is yet to be adopted.
+        histories = {name for name in visible if name.startswith(names.history(""))}
+        for playbook in self._catalog.playbooks.values():
+            (histories.discard if playbook.retired else histories.add)(names.history(playbook.id))
+        return {name: topics.Shape(name, None, topics.HISTORY) for name in sorted(histories)}
+
+    async def _starts(self, existing: list[str], found: Mapping[str, Topic]) -> dict[str, int]:
+        """Of the bots topic, the latest of its partitions'. Of any other, the first's."""
+        bots = self._names.bots
+        places = [(name, 0) for name in existing]
+        places += [(bots, n) for n in range(1, found[bots].partitions if bots in found else 0)]
+        starts = await self._cluster.starts(places)
+        return {name: start for (name, _), start in sorted(starts.items(), key=itemgetter(1))}
 
     def _too_few_brokers(self) -> Iterator[Finding]:
         wanted, brokers = self._cluster.settings.replication_factor or 1, self._report.brokers
@@ -107,32 +143,44 @@ class _Examination:
                             self._catalog.apply(COMMANDS.decode(message.value() or b""))
                     position = batch.end
 
-    def _findings(
-        self, name: str, topic: Topic, actual: Mapping[str, str] | None, start: int
-    ) -> Iterator[Finding]:
-        names, id = self._names, name.removeprefix(self._names.history(""))
-        wanted = {names.catalog: topics.CATALOG, names.views: topics.VIEWS}.get(
-            name, topics.HISTORY
-        )
-        playbook = self._catalog.playbooks.get(id) if wanted is topics.HISTORY else None
+    def _of_own(self, shape: topics.Shape, topic: Topic, start: int) -> Iterator[Finding]:
+        names, name = self._names, shape.name
+        if not topic.exists:
+            if maker := self._maker_of(name):
+                yield self._missing(shape, f" {maker} creates it when it starts.")
+            return
+        way_out = "Restore it from a copy, or begin again under another prefix."
+        remedy = f"export PLAYFOLD_TOPIC_PREFIX=new.{names.prefix}"
+        if start and name in (names.catalog, names.bots):
+            detail = f"Its commands before offset {start} are gone. {way_out}"
+            yield Finding("trimmed", name, detail, remedy)
+        if shape.partitions is None:
+            yield from unordered(name, topic, way_out, remedy)
+        elif name in (names.bots, names.texts) and topic.partitions < shape.partitions:
+            detail = (
+                f"It has {topic.partitions} of its {shape.partitions} partitions, so the bots of "
+                "some playbooks cannot be stored."
+            )
+            yield Finding("partitions", name, detail, self._remedies.widen(name, shape.partitions))
+
+    def _of_history(self, shape: topics.Shape, topic: Topic, start: int) -> Iterator[Finding]:
+        id = shape.name.removeprefix(self._names.history(""))
+        playbook = self._catalog.playbooks.get(id)
         if playbook:
-            yield from losses(name, topic, start, playbook)
+            yield from losses(shape.name, topic, start, playbook)
         if not topic.exists and not (playbook and playbook.builds()):
-            partitions = self._cluster.settings.views_partitions if name == names.views else 1
-            maker = "" if playbook else " A gateway or a folder creates it when it starts."
-            remedy = self._remedies.create(name, partitions, wanted, self._report.brokers)
-            yield Finding("missing", name, f"It does not exist.{maker}", remedy)
-        if actual is not None:
-            yield from wrong_settings(name, topic, actual, wanted, self._remedies)
-        if name == names.catalog:
-            way_out = "Restore it from a copy, or begin again under another prefix."
-            remedy = f"export PLAYFOLD_TOPIC_PREFIX=new.{names.prefix}"
-            if start:
-                detail = f"Its commands before offset {start} are gone. {way_out}"
-                yield Finding("trimmed", name, detail, remedy)
-        else:
-            way_out = "Copy its events to a new playbook."
-            remedy = shlex.join(["playfold", "playbook", "create", f"{id[:44]}-new"])
-        if topic.partitions > 1 and name != names.views:
-            detail = f"It has {topic.partitions} partitions, so its records have no order."
-            yield Finding("partitions", name, f"{detail} {way_out}", remedy)
+            yield self._missing(shape, "")
+        remedy = shlex.join(["playfold", "playbook", "create", f"{id[:44]}-new"])
+        yield from unordered(shape.name, topic, "Copy its events to a new playbook.", remedy)
+
+    def _maker_of(self, name: str) -> str | None:
+        """None for a topic that the examined service does without, or waits for."""
+        if name in (self._names.catalog, self._names.views):
+            return "A gateway or a folder"
+        creates = any(need.name == name and "Create" in need.operations for need in self._needs)
+        return f"The {self._report.service}" if creates else None
+
+    def _missing(self, shape: topics.Shape, maker: str) -> Finding:
+        brokers = self._report.brokers
+        remedy = self._remedies.create(shape.name, shape.partitions or 1, shape.config, brokers)
+        return Finding("missing", shape.name, f"It does not exist.{maker}", remedy)

@@ -14,15 +14,23 @@ class Need:
     operations: tuple[str, ...]
 
 
-def needs_of(service: str, names: Names) -> list[Need]:
+def needs_of(
+    service: str, names: Names, playbook: str = "<id>", topic: str = "<topic>"
+) -> list[Need]:
+    """`playbook` and `topic` are an ingest's."""
     histories, ensure = names.history("*"), ("Create", "DescribeConfigs")
+    everything, ingests = ("Read", "Write", *ensure), f"{names.prefix}ingest.*"
     # librdkafka looks for a group's coordinator even though a reader never joins it.
     reading = Need("group", f"{names.prefix}reader", ("Describe",))
     return {
         "gateway": [
-            Need("topic", names.catalog, ("Read", "Write", *ensure)),
+            Need("topic", names.catalog, everything),
             Need("topic", names.views, ("Read", *ensure)),
-            Need("topic", histories, ("Read", "Write", *ensure)),
+            Need("topic", histories, everything),
+            Need("topic", names.bots, everything),
+            Need("topic", names.texts, everything),
+            Need("topic", names.jobs, everything),
+            Need("topic", names.runs, everything),
             reading,
         ],
         "query": [
@@ -33,10 +41,30 @@ def needs_of(service: str, names: Names) -> list[Need]:
         ],
         "folder": [
             Need("topic", names.catalog, ("Read", *ensure)),
-            Need("topic", names.views, ("Read", "Write", *ensure)),
+            Need("topic", names.views, everything),
             Need("topic", histories, ("Read", "Write")),
+            Need("topic", names.bots, ("Read",)),
             reading,
             Need("group", names.folder_group, ("Read",)),
             Need("transactional-id", f"{names.folder_group}.*", ("Write",)),
+        ],
+        "runner": [
+            Need("topic", names.catalog, ("Read",)),
+            Need("topic", names.views, ("Read",)),
+            Need("topic", histories, ("Write",)),
+            Need("topic", names.jobs, ("Read", *ensure)),
+            Need("topic", names.runs, everything),
+            reading,
+            Need("group", names.runner_group, ("Read",)),
+            Need("transactional-id", f"{names.runner_group}.*", ("Write",)),
+        ],
+        "ingest": [
+            Need("topic", topic, ("Read",)),
+            Need("topic", names.catalog, ("Read",)),
+            Need("topic", names.history(playbook), ("Write",)),
+            Need("topic", names.cursors, everything),
+            reading,
+            Need("group", ingests, ("Read",)),
+            Need("transactional-id", ingests, ("Write",)),
         ],
     }[service]

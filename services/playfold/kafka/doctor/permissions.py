@@ -7,7 +7,7 @@ from playfold.kafka.doctor.probes import Probes, Topic
 from playfold.kafka.doctor.remedies import Remedies
 from playfold.kafka.doctor.report import Finding, Report
 
-# Under a prefix, it stands for the names to come. No folder's transactional id ends with it.
+# Under a prefix, it stands for the names to come. No service has such a transactional id.
 _SAMPLE = "doctor"
 
 

@@ -31,6 +31,12 @@ class Remedies:
             words += ["--config", f"{key}={value}"]
         return self._tool("topics", "--create", "--topic", topic, *words)
 
+    def widen(self, topic: str, partitions: int) -> str:
+        return self._tool("topics", "--alter", "--topic", topic, "--partitions", str(partitions))
+
+    def list_topics(self) -> str:
+        return self._tool("topics", "--list")
+
     def describe(self, topic: str) -> str:
         return self._tool("topics", "--describe", "--topic", topic)
 

@@ -14,6 +14,9 @@ _HARM = {
     "retention.bytes": ("retention", "so records are deleted as it grows"),
     "max.message.bytes": ("message_limit", "so it does not take what the services may send"),
     "message.timestamp.type": ("timestamps", "so producers' clocks date the records"),
+    "max.compaction.lag.ms": ("erasure", "so deleted texts outlast PLAYFOLD_ERASURE_SECONDS"),
+    "file.delete.delay.ms": ("erasure", "so erased texts stay on the brokers' disks for longer"),
+    "compression.type": ("erasure", "so searching the brokers' files cannot show a text is gone"),
     "min.insync.replicas": ("durability", "so one broker's loss can lose acknowledged records"),
     "unclean.leader.election.enable": ("durability", "so a replica that lacks records may lead"),
 }
@@ -30,10 +33,9 @@ def wrong_settings(
     least = int(actual.get("min.insync.replicas", 2))
     if least < min(2, topic.replicas):
         wanted["min.insync.replicas"] = "2"
-    for key, (kind, harm) in _HARM.items():
+    for key in _HARM:
         if key in wanted and actual.get(key, wanted[key]) != wanted[key]:
-            if kind == "message_limit" and int(actual[key]) > int(wanted[key]):
-                harm = "which a service that adopts the topic has to lower"
+            kind, harm = _harm(key, actual[key], wanted)
             detail = f"It has {key}={actual[key]}, {harm}. It needs {wanted[key]}."
             yield Finding(kind, name, detail, remedies.configure(name, key, wanted[key]))
     if topic.in_sync < min(least, topic.replicas):
@@ -42,6 +44,24 @@ def wrong_settings(
             "to take writes. Find the brokers that are down, and start them."
         )
         yield Finding("unavailable", name, detail, remedies.describe(name))
+
+
+def _harm(key: str, actual: str, wanted: Mapping[str, str]) -> tuple[str, str]:
+    kind, harm = _HARM[key]
+    if key == "cleanup.policy" and "max.compaction.lag.ms" in wanted and "compact" not in actual:
+        return "erasure", "so deleted texts are never compacted away, and the others can expire"
+    # A value that errs on the safe side still stops a service that may not correct it.
+    if wanted[key].isdecimal() and kind != "durability":
+        higher = actual == "-1" or int(actual) > int(wanted[key])
+        if higher != (kind == "erasure"):
+            harm = f"which a service that adopts the topic has to {'lower' if higher else 'raise'}"
+    return kind, harm
+
+
+def unordered(name: str, topic: Topic, way_out: str, remedy: str) -> Iterator[Finding]:
+    if topic.partitions > 1:
+        detail = f"It has {topic.partitions} partitions, so its records have no order."
+        yield Finding("partitions", name, f"{detail} {way_out}", remedy)
 
 
 def losses(name: str, topic: Topic, start: int, playbook: Playbook) -> Iterator[Finding]:
