@@ -15,10 +15,13 @@ x-playfold: &playfold
   pull_policy: never
   init: true
   read_only: true
-  tmpfs:
-    - /cache:uid=10001,gid=10001
-    - /tmp:mode=1777
   stop_grace_period: 30s
+
+# Keyed views in /cache, and the index of runs in /tmp, can outgrow memory. Those who have neither
+# use these.
+x-in-memory:
+  - &cache /cache:uid=10001,gid=10001
+  - &tmp /tmp:mode=1777
 
 x-settings: &settings
   PLAYFOLD_BOOTSTRAP: kafka:29092
@@ -70,6 +73,7 @@ services:
       dockerfile: deploy/Dockerfile
     command: [sh, /make-secrets.sh, /secrets/owner, /secrets/grafana]
     environment: *tokens
+    tmpfs: [*cache, *tmp]
     volumes:
       - ./deploy/make-secrets.sh:/make-secrets.sh:ro
       - tokens:/secrets/tokens
@@ -84,7 +88,7 @@ services:
     environment:
       <<: [*settings, *tokens]
     ports: ["127.0.0.1:8080:8080"]
-    volumes: ["tokens:/secrets/tokens:ro"]
+    volumes: ["tokens:/secrets/tokens:ro", "gateway-cache:/cache", "gateway-tmp:/tmp"]
     depends_on: &after-kafka-and-setup
       kafka: { condition: service_healthy }
       setup: { condition: service_completed_successfully }
@@ -98,21 +102,62 @@ services:
     environment:
       <<: [*settings, *tokens]
     ports: ["127.0.0.1:8081:8081"]
-    volumes: ["tokens:/secrets/tokens:ro"]
+    volumes: ["tokens:/secrets/tokens:ro", "query-cache:/cache"]
+    tmpfs: [*tmp]
     depends_on: *after-kafka-and-setup
     healthcheck:
       <<: *health
       test: [CMD, python, -c, *probe, "http://127.0.0.1:8081/readyz"]
 
-  # It publishes no port, so `--scale folder=3` works.
+  # It publishes no port, so `--scale folder=3` works. Each claims its own part of the cache.
   folder:
     <<: *playfold
     command: [playfold, serve, folder, --host, 0.0.0.0, --port, "8082"]
     environment: *settings
+    volumes: ["folder-cache:/cache"]
+    tmpfs: [*tmp]
     depends_on: *after-kafka-and-setup
     healthcheck:
       <<: *health
       test: [CMD, python, -c, *probe, "http://127.0.0.1:8082/readyz"]
+
+  runner:
+    <<: *playfold
+    command: [playfold, serve, runner, --host, 0.0.0.0, --port, "8083"]
+    environment:
+      <<: *settings
+      # Taken from your shell where they are set. No other container gets them.
+      ANTHROPIC_API_KEY:
+      ANTHROPIC_AUTH_TOKEN:
+      ANTHROPIC_BASE_URL:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
+    volumes: ["runner-cache:/cache", "runner-tmp:/tmp"]
+    depends_on: *after-kafka-and-setup
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, *probe, "http://127.0.0.1:8083/readyz"]
+
+  # Started only by name, since its playbook and its topic must exist first.
+  ingest:
+    <<: *playfold
+    profiles: [ingest]
+    command:
+      - playfold
+      - ingest
+      - ${INGEST_PLAYBOOK:-shop}
+      - --topic=${INGEST_TOPIC:-orders}
+      - --type=${INGEST_TYPE:-order}
+      - --host
+      - 0.0.0.0
+      - --port
+      - "8084"
+    environment: *settings
+    tmpfs: [*cache, *tmp]
+    depends_on: *after-kafka-and-setup
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, *probe, "http://127.0.0.1:8084/readyz"]
 
   prometheus:
     <<: *container
@@ -150,5 +195,11 @@ volumes:
   tokens:
   owner-secrets:
   grafana-secrets:
+  gateway-cache:
+  query-cache:
+  folder-cache:
+  runner-cache:
+  gateway-tmp:
+  runner-tmp:
   prometheus:
   grafana:

@@ -14,7 +14,8 @@ RUN pip download --require-hashes --only-binary :all: --dest /wheels -r requirem
 COPY . .
 RUN pip wheel --no-index --find-links /wheels --no-deps --wheel-dir /built .
 RUN python -m venv --without-pip /opt/playfold
-RUN pip --python /opt/playfold/bin/python install --no-index --find-links /wheels /built/*.whl
+RUN pip --python /opt/playfold/bin/python install --no-index --find-links /wheels \
+    "$(echo /built/*.whl)[runner]"
 
 FROM ${BASE}
 # A new Docker volume takes its owner from the folder that it is mounted over.
@@ -27,5 +28,5 @@ ENV XDG_CACHE_HOME=/cache
 ENV TMPDIR=/tmp
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
-EXPOSE 8080 8081 8082
+EXPOSE 8080 8081 8082 8083 8084
 CMD ["playfold", "--help"]

@@ -122,6 +122,60 @@ tests:
               summary: The rebuild of shop/stuck is not moving
               runbook_url: docs/runbook.md#rebuild-stuck
 
+  - name: runs are not started when every gateway says so, and a hand-over does not fire
+    interval: 1m
+    input_series:
+      - { series: 'playfold_job_wait_seconds{instance="a", playbook="shop"}', values: 0+60x6 0 }
+      - { series: 'playfold_job_wait_seconds{instance="a", playbook="moved"}', values: 0 10 70 0+0x4 }
+      - { series: 'playfold_job_wait_seconds{instance="a", playbook="parcels"}', values: 0+60x7 }
+      - { series: 'playfold_job_wait_seconds{instance="b", playbook="parcels"}', values: 0+0x7 }
+    alert_rule_test:
+      - { alertname: PlayfoldRunsNotStarted, eval_time: 3m, exp_alerts: [] }
+      - alertname: PlayfoldRunsNotStarted
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: critical, playbook: shop }
+            exp_annotations:
+              summary: A run of shop has waited 4m 0s for a runner
+              runbook_url: docs/runbook.md#runs-not-started
+      - { alertname: PlayfoldRunsNotStarted, eval_time: 7m, exp_alerts: [] }
+
+  - name: an ingest that is gone has stopped, and one whose standby took over has not
+    interval: 1m
+    input_series:
+      - { series: 'playfold_ingest_active{playbook="shop", topic="orders"}', values: 1 1 stale _x10 1 }
+      - { series: 'playfold_ingest_active{instance="a", playbook="shop", topic="pair"}', values: 1 1 stale }
+      - { series: 'playfold_ingest_active{instance="b", playbook="shop", topic="pair"}', values: 0 0 0 1+0x10 }
+    alert_rule_test:
+      - { alertname: PlayfoldIngestStopped, eval_time: 6m, exp_alerts: [] }
+      - alertname: PlayfoldIngestStopped
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, playbook: shop, topic: orders }
+            exp_annotations:
+              summary: Nothing is copying orders to shop
+              runbook_url: docs/runbook.md#ingest-stopped
+      - { alertname: PlayfoldIngestStopped, eval_time: 13m, exp_alerts: [] }
+
+  - name: an ingest is stuck when it is behind and copies nothing, not in a backlog or a lull
+    interval: 1m
+    input_series:
+      - { series: 'playfold_ingest_lag_records{playbook="shop", topic="stuck"}', values: 0+10x15 }
+      - { series: 'playfold_ingest_records_total{playbook="shop", topic="stuck"}', values: 500+0x15 }
+      - { series: 'playfold_ingest_lag_records{playbook="shop", topic="backlog"}', values: 9000-100x15 }
+      - { series: 'playfold_ingest_records_total{playbook="shop", topic="backlog"}', values: 0+100x15 }
+      - { series: 'playfold_ingest_lag_records{playbook="shop", topic="idle"}', values: 0+0x15 }
+      - { series: 'playfold_ingest_records_total{playbook="shop", topic="idle"}', values: 500+0x15 }
+    alert_rule_test:
+      - { alertname: PlayfoldIngestStuck, eval_time: 5m, exp_alerts: [] }
+      - alertname: PlayfoldIngestStuck
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, playbook: shop, topic: stuck }
+            exp_annotations:
+              summary: The copy of stuck to shop is not moving
+              runbook_url: docs/runbook.md#ingest-stuck
+
   - name: a service that keeps crashing before it is ready is down, and one that restarts is not
     interval: 1m
     input_series:

@@ -64,6 +64,36 @@ groups:
           summary: "The rebuild of {{ $labels.playbook }}/{{ $labels.view }} is not moving"
           runbook_url: docs/runbook.md#rebuild-stuck
 
+      # Gateways report this, so it fires with no runner at all, but only once a run is asked for.
+      - alert: PlayfoldRunsNotStarted
+        expr: min by (namespace, playbook) (playfold_job_wait_seconds) > 60
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "A run of {{ $labels.playbook }} has waited {{ $value | humanizeDuration }} for a runner"
+          runbook_url: docs/runbook.md#runs-not-started
+
+      # An ingest that has exited reports nothing, so this remembers for a day that there was one.
+      - alert: PlayfoldIngestStopped
+        expr: |
+          group by (namespace, playbook, topic) (present_over_time(playfold_ingest_active[1d]))
+          unless on (namespace, playbook, topic) playfold_ingest_active == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Nothing is copying {{ $labels.topic }} to {{ $labels.playbook }}"
+          runbook_url: docs/runbook.md#ingest-stopped
+
+      - alert: PlayfoldIngestStuck
+        expr: |
+          max by (namespace, playbook, topic) (playfold_ingest_lag_records) > 0
+          unless on (namespace, playbook, topic) increase(playfold_ingest_records_total[5m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The copy of {{ $labels.topic }} to {{ $labels.playbook }} is not moving"
+          runbook_url: docs/runbook.md#ingest-stuck
+
       - alert: PlayfoldServiceDown
         expr: min by (namespace, instance) (up{job="playfold"} == 0 or playfold_ready == 0)
         for: 5m

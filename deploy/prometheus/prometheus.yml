@@ -15,3 +15,11 @@ scrape_configs:
         type: A
         port: 8082
         refresh_interval: 15s
+      - names: [runner]
+        type: A
+        port: 8083
+        refresh_interval: 15s
+      - names: [ingest]
+        type: A
+        port: 8084
+        refresh_interval: 15s

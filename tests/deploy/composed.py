@@ -18,13 +18,16 @@ import httpx
 from playfold.children import LOOPBACK, Child, free_port
 from tests.deploy.programs import DEPLOY, ROOT, output_of
 from tests.harness.deployment import cli
+from tests.harness.models import ModelServer
+from tests.harness.playbook import ok
 from tests.harness.waiting import eventually
 
-SERVICES = ("gateway", "query", "folder")
+SERVICES = ("gateway", "query", "folder", "runner")
+PROCESSES = (*SERVICES, "ingest")
 
 
 def compose_file(**variables):
-    arguments = ["--file", ROOT / "docker-compose.yml", "--env-file", os.devnull]
+    arguments = ["--file", ROOT / "docker-compose.yml", "--env-file", os.devnull, "--profile=*"]
     return json.loads(
         output_of("docker-compose", *arguments, "config", "--format=json", env=variables)
     )
@@ -42,7 +45,11 @@ class Composed(ExitStack):
         self.folder = folder
         # Other tests share the broker.
         prefix = f"t{uuid.uuid4().hex[:8]}."
-        self.services = compose_file(PLAYFOLD_TOPIC_PREFIX=prefix)["services"]
+        self.bootstrap, self.topic = bootstrap, f"{prefix}orders"
+        self.models = self.enter_context(ModelServer())
+        ingested = {"INGEST_PLAYBOOK": "depot", "INGEST_TOPIC": self.topic, "INGEST_TYPE": "pick"}
+        variables = {"PLAYFOLD_TOPIC_PREFIX": prefix, **ingested, **self.models.environment}
+        self.services = compose_file(**variables)["services"]
         self.children = {}
         self.http = self.enter_context(httpx.Client(timeout=60, trust_env=False))
 
@@ -50,7 +57,7 @@ class Composed(ExitStack):
         listeners = self.services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
         self.addresses = {re.search(r"kafka:\d+", listeners)[0]: bootstrap}
         self.ports = {}
-        for name in (*SERVICES, "prometheus"):
+        for name in (*PROCESSES, "prometheus"):
             command = " ".join(self.services[name]["command"])
             inside = re.search(r"0\.0\.0\.0(?::| --port )(\d+)", command)[1]
             self.ports[name] = (inside, free_port())
@@ -93,6 +100,7 @@ class Composed(ExitStack):
         return {
             key: value if key == "PATH" else self.mapped(name, value)
             for key, value in settings.items()
+            if value is not None
         }
 
     def command(self, name, words=None):
@@ -118,9 +126,22 @@ class Composed(ExitStack):
         setup = self.run("setup")
         assert setup.returncode == 0, setup.stderr
         for name in SERVICES:
-            self.start(name, self.command(name), self.environment(name))
+            self.launch(name)
         for name in SERVICES:
-            eventually(lambda name=name: self.healthy(name), seconds=120)
+            self.wait_until_healthy(name)
+
+    def launch(self, name):
+        # The loopback provider must not be reached through this machine's proxy.
+        self.start(name, self.command(name), self.environment(name) | {"no_proxy": LOOPBACK})
+
+    def wait_until_healthy(self, name):
+        eventually(lambda: self.healthy(name), seconds=120)
+
+    def ask(self, method, route, body=None):
+        """The gateway, with the owner's token."""
+        owner = {"Authorization": f"Bearer {self.read('setup', '/secrets/owner/token')}"}
+        url = f"{self.url('gateway')}/v1/playbooks{route}"
+        return ok(self.http.request(method, url, json=body, headers=owner))
 
     def read(self, name, path):
         return Path(self.mapped(name, path)).read_text()

@@ -1,9 +1,12 @@
 import json
 
 import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.deploy.composed import Composed
 from tests.deploy.scraping import Prometheus
+from tests.harness.keyed import LISTS
+from tests.harness.models import Say
 from tests.harness.playbook import event, recall
 
 
@@ -20,14 +23,30 @@ def prometheus(composed):
 
 
 @pytest.fixture(scope="session")
-def stalled(composed, prometheus):
+def depot(composed):
+    """A playbook with an ingest, a keyed view, a bot, and a function that has asked a model."""
+    admin = AdminClient({"bootstrap.servers": composed.bootstrap, "log_level": 0})
+    admin.create_topics([NewTopic(composed.topic, 2)])[composed.topic].result()
+    composed.ask("POST", "", {"playbook": "depot"})
+    composed.launch("ingest")
+    composed.ask("POST", "/depot/definitions/recall", {"name": "lists", "source": LISTS})
+    composed.ask("PUT", "/depot/bots/clerk", {"instructions": "Count the stock."})
+    greeting = "---\nmodel: openai/small\n---\nSay hello.\n"
+    composed.ask("POST", "/depot/definitions/reasoning", {"name": "greet", "source": greeting})
+    composed.models.otherwise = Say("Hello")
+    run = composed.ask("POST", "/depot/definitions/reasoning/greet/run", {})
+    composed.wait_until_healthy("ingest")
+    return run
+
+
+@pytest.fixture(scope="session")
+def stalled(composed, prometheus, depot):
     """A playbook with a live view, and one that was live until an event made its fold throw."""
     fold = "if (event.data.left < 0) throw new Error('oversold'); return [...view, event.data];"
     document = composed.folder / "stock.md"
     document.write_text(recall(fold, initial="[]"))
-    composed.playfold("playbook", "create", "depot")
     composed.playfold("publish", "depot", "examples/shop.jsonl")
-    composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": 3})))
+    composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": 3}, subject="tea")))
     composed.playfold("save", "depot", document, "examples/daily-revenue.md", "--wait")
-    composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": -1})))
+    composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": -1}, subject="tea")))
     return {"playbook": "depot", "view": "stock"}

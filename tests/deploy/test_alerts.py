@@ -4,7 +4,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from tests.deploy.composed import SERVICES
+from tests.deploy.composed import PROCESSES
 from tests.deploy.programs import DEPLOY, ROOT, output_of
 from tests.harness.waiting import eventually
 
@@ -41,9 +41,9 @@ def test_an_alert_links_to_the_runbook_section_that_names_it(rule):
     assert f"`{rule['alert']}`" in texts[anchor]
 
 
-def test_prometheus_scrapes_every_service(prometheus):
-    ready = eventually(lambda: prometheus.series("playfold_ready == 1"), lambda s: len(s) == 3)
-    assert {labels["component"] for labels in ready} == set(SERVICES)
+def test_prometheus_scrapes_every_service(prometheus, depot):
+    ready = eventually(lambda: prometheus.series("playfold_ready == 1"), lambda s: len(s) == 5)
+    assert {labels["component"] for labels in ready} == set(PROCESSES)
 
 
 def test_a_real_stall_fires_its_alert(prometheus, stalled):

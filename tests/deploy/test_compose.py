@@ -2,10 +2,13 @@ import json
 import stat
 from pathlib import Path
 
+from confluent_kafka import Producer
+
 from playfold.kafka.local.broker import JARS
 from playfold.kafka.local.jars import pinned
 from tests.deploy.composed import SERVICES, Composed, compose_file
 from tests.deploy.programs import DEPLOY
+from tests.harness.models import KEY
 from tests.harness.waiting import eventually
 
 SECRETS = ("/secrets/owner/token", "/secrets/grafana/token", "/secrets/grafana/password")
@@ -52,6 +55,29 @@ def test_the_composed_services_go_from_a_token_to_an_answer(composed):
         log = composed.children[name].log.read_text()
         assert [json.loads(line) for line in log.splitlines()]
         assert not any(secret in log for secret in secrets)
+
+
+def test_the_runner_alone_gets_a_providers_key_and_asks_with_it(composed, depot):
+    assert [name for name, one in composed.services.items() if KEY in str(one)] == ["runner"]
+    assert depot["output"] == "Hello"
+    assert KEY in str(composed.models.requests[0].headers)
+    assert KEY not in composed.children["runner"].log.read_text()
+
+
+def test_the_ingest_starts_only_by_name_and_copies_the_topic_that_it_is_given(composed, depot):
+    assert [name for name, one in composed.services.items() if "profiles" in one] == ["ingest"]
+    producer = Producer({"bootstrap.servers": composed.bootstrap})
+    producer.produce(composed.topic, b'{"product": "tea"}')
+    assert producer.flush(30) == 0
+    (copy,) = eventually(lambda: composed.ask("GET", "/depot/events?type=pick")["items"])
+    assert copy["data"] == {"product": "tea"}
+
+
+def test_each_service_keeps_its_keyed_views_on_a_volume_of_its_own(composed, stalled):
+    for name in SERVICES:
+        cache = Path(composed.environment(name)["XDG_CACHE_HOME"])
+        assert cache == composed.folder / f"{name}-cache"
+        eventually(lambda cache=cache: list(cache.glob("playfold/keys/*/*")))
 
 
 def test_a_second_start_keeps_the_secrets_and_replaces_a_deleted_one(bootstrap, tmp_path):

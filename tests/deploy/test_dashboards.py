@@ -70,12 +70,11 @@ def test_every_query_of_a_dashboard_returns_data(name, composed, prometheus, sta
     values = {"__rate_interval": "1m", **stalled}
     queries = [target["expr"] for target in targets(DASHBOARDS[name], "prometheus")]
     assert len(queries) >= len(DASHBOARDS[name]["panels"])
-    owner = {"Authorization": f"Bearer {composed.read('setup', '/secrets/owner/token')}"}
 
     def empty_queries():
         # A rate needs something to happen between two scrapes.
-        url = f"{composed.url('gateway')}/v1/playbooks/{stalled['playbook']}/events"
-        ok(composed.http.post(url, json=event({}, "order.paid"), headers=owner))
+        composed.ask("POST", "/depot/events", event({}, "order.paid"))
+        composed.ask("POST", "/depot/definitions/reasoning/greet/run", {})
         return [q for q in queries if not prometheus.series(Template(q).substitute(values))]
 
     eventually(empty_queries, lambda empty: not empty)
@@ -89,7 +88,7 @@ def test_the_playbook_dashboard_offers_the_playbooks_and_views_there_are(prometh
         selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
         return prometheus.api(f"label/{label}/values", **{"match[]": selector})
 
-    eventually(lambda: choices("view"), lambda views: views == ["daily-revenue", "stock"])
+    eventually(lambda: choices("view"), lambda views: views == ["daily-revenue", "lists", "stock"])
     eventually(lambda: choices("playbook"), lambda playbooks: "depot" in playbooks)
 
 

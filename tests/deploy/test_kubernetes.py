@@ -1,21 +1,30 @@
 import copy
+import shutil
 
 import kubernetes_validate
 import pytest
 from ruamel.yaml import YAML
 
-from tests.deploy.composed import SERVICES, compose_file, image_environment
+from tests.deploy.composed import PROCESSES, compose_file, image_environment
 from tests.deploy.programs import DEPLOY, output_of
 
 
 @pytest.fixture(scope="module")
-def manifests():
-    built = output_of("kustomize", "build", DEPLOY / "kubernetes/example")
+def manifests(tmp_path_factory):
+    """Of the example, with the line that it leaves to its user."""
+    example = shutil.copytree(DEPLOY / "kubernetes", tmp_path_factory.mktemp("k") / "k") / "example"
+    overlay = example / "kustomization.yaml"
+    overlay.write_text(overlay.read_text().replace("# - ../ingest", "- ../ingest"))
+    built = output_of("kustomize", "build", example)
     return {(one["kind"], one["metadata"]["name"]): one for one in YAML(typ="safe").load_all(built)}
 
 
+def name_of(service):
+    return "playfold-ingest-orders" if service == "ingest" else f"playfold-{service}"
+
+
 def pod_of(manifests, service):
-    return manifests["Deployment", f"playfold-{service}"]["spec"]["template"]
+    return manifests["Deployment", name_of(service)]["spec"]["template"]
 
 
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
@@ -33,7 +42,7 @@ def test_the_schema_check_notices_a_misspelt_field(manifests):
         kubernetes_validate.validate(wrong, "1.37", strict=True)
 
 
-@pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.parametrize("service", PROCESSES)
 def test_a_pod_runs_the_command_that_compose_runs_with_the_same_tokens(manifests, service):
     (container,) = pod_of(manifests, service)["spec"]["containers"]
     composed = compose_file()["services"][service]
@@ -44,7 +53,7 @@ def test_a_pod_runs_the_command_that_compose_runs_with_the_same_tokens(manifests
     assert settings.get(tokens) == composed["environment"].get(tokens)
 
 
-@pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.parametrize("service", PROCESSES)
 def test_a_pod_is_not_root_and_can_write_only_where_the_image_does(manifests, service):
     pod = pod_of(manifests, service)["spec"]
     (container,) = pod["containers"]
@@ -57,8 +66,18 @@ def test_a_pod_is_not_root_and_can_write_only_where_the_image_does(manifests, se
     assert writable == {image["XDG_CACHE_HOME"], image["TMPDIR"]}
 
 
+@pytest.mark.parametrize("service", PROCESSES)
+def test_a_pod_gets_the_shared_settings_and_only_its_own_secrets(manifests, service):
+    (container,) = pod_of(manifests, service)["spec"]["containers"]
+    shared, *secrets = container["envFrom"]
+    assert "PLAYFOLD_BOOTSTRAP" in manifests["ConfigMap", shared["configMapRef"]["name"]]["data"]
+    own = [name_of(service), *["playfold-models"] * (service == "runner")]
+    assert [secret["secretRef"]["name"] for secret in secrets] == own
+    assert container["image"].startswith("registry.example/")
+
+
 def test_each_service_and_budget_selects_only_its_own_pods(manifests):
-    labels = {f"playfold-{s}": pod_of(manifests, s)["metadata"]["labels"] for s in SERVICES}
+    labels = {name_of(s): pod_of(manifests, s)["metadata"]["labels"] for s in PROCESSES}
     for (kind, name), manifest in manifests.items():
         if kind != "ConfigMap":
             selector = manifest["spec"]["selector"]
@@ -66,8 +85,8 @@ def test_each_service_and_budget_selects_only_its_own_pods(manifests):
             assert [pod for pod in labels if wanted <= labels[pod].items()] == [name]
 
 
-@pytest.mark.parametrize("service", SERVICES)
-def test_a_running_service_passes_its_pods_probes(manifests, composed, service):
+@pytest.mark.parametrize("service", PROCESSES)
+def test_a_running_service_passes_its_pods_probes(manifests, composed, depot, service):
     (container,) = pod_of(manifests, service)["spec"]["containers"]
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         # The kubelet sends no token, and the pod's own address as the Host.

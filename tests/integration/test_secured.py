@@ -307,5 +307,7 @@ def test_without_the_acls_of_bots_and_runs_views_are_served_and_the_rest_is_refu
 
     lines = [json.loads(line) for line in logs_of(views_only).splitlines()]
     warnings = [line["message"] for line in lines if line["level"] != "info"]
+    # A broker that has just started makes its first producers wait for their ids.
+    warnings = [warning for warning in warnings if not warning.startswith("GETPID")]
     assert len(warnings) <= 5, warnings
     assert any("playfold doctor" in warning for warning in warnings)

@@ -2,10 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
 resources: [gateway.yaml, query.yaml, folder.yaml]
-
-labels:
-  - pairs: { app.kubernetes.io/name: playfold }
-    includeSelectors: true
+components: [../pod]
 
 # Its name carries a hash, so a changed setting restarts the pods.
 configMapGenerator:
@@ -13,7 +10,5 @@ configMapGenerator:
     literals: [PLAYFOLD_CONNECT_SECONDS=60]
 
 patches:
-  - path: every-pod.yaml
-    target: { kind: Deployment }
   - path: serving-pod.yaml
     target: { kind: Deployment, name: "playfold-(gateway|query)" }

@@ -3,7 +3,11 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
 namespace: playfold
-resources: [../base]
+resources:
+  - ../base
+  - ../runner
+  # Once its playbook exists, and its file names your topic:
+  # - ../ingest
 
 images:
   - name: playfold

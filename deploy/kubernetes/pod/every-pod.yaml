@@ -1,4 +1,4 @@
-# A patch: what the three services have alike.
+# A patch: what all of Playfold's pods have alike.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -44,9 +44,11 @@ spec:
             - { name: tmp, mountPath: /tmp }
             - { name: kafka-tls, mountPath: /secrets/kafka, readOnly: true }
       volumes:
+        # A pod that outgrows either is evicted. The first holds keyed views, the second the index
+        # of runs: see Sizing in docs/deploying.md.
         - name: cache
-          emptyDir: { sizeLimit: 512Mi }
+          emptyDir: { sizeLimit: 10Gi }
         - name: tmp
-          emptyDir: { sizeLimit: 128Mi }
+          emptyDir: { sizeLimit: 4Gi }
         - name: kafka-tls
           secret: { secretName: playfold-kafka-tls, optional: true }
