@@ -8,6 +8,7 @@ from tests.deploy.scraping import Prometheus
 from tests.harness.keyed import LISTS
 from tests.harness.models import Say
 from tests.harness.playbook import event, recall
+from tests.harness.waiting import eventually
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,10 @@ def prometheus(composed):
 
 @pytest.fixture(scope="session")
 def depot(composed):
-    """A playbook with an ingest, a keyed view, a bot, and a function that has asked a model."""
+    """A playbook with an ingest, a keyed view, a bot, and a function that has asked a model.
+
+    Gives that run.
+    """
     admin = AdminClient({"bootstrap.servers": composed.bootstrap, "log_level": 0})
     admin.create_topics([NewTopic(composed.topic, 2)])[composed.topic].result()
     composed.ask("POST", "", {"playbook": "depot"})
@@ -34,9 +38,10 @@ def depot(composed):
     greeting = "---\nmodel: openai/small\n---\nSay hello.\n"
     composed.ask("POST", "/depot/definitions/reasoning", {"name": "greet", "source": greeting})
     composed.models.otherwise = Say("Hello")
-    run = composed.ask("POST", "/depot/definitions/reasoning/greet/run", {})
+    run = composed.ask("POST", "/depot/definitions/reasoning/greet/run", {"wait": 0})
     composed.wait_until_healthy("ingest")
-    return run
+    route = f"/depot/runs/{run['run_id']}?wait=5"
+    return eventually(lambda: composed.ask("GET", route), lambda run: run["status"] != "started")
 
 
 @pytest.fixture(scope="session")

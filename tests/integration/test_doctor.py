@@ -137,7 +137,7 @@ def test_an_ingest_is_examined_only_with_its_playbook_and_topic():
 
 def test_a_bots_topic_that_is_too_narrow_or_has_lost_commands_is_found(deploy):
     deployment = deploy()
-    bots, _ = for_bots(Settings(topic_prefix=deployment.prefix))
+    bots, *_ = for_bots(Settings(topic_prefix=deployment.prefix))
     done(deployment.admin.create_topics([NewTopic(bots.name, 2, config=bots.config)]))
     producer = deployment.producer()
     producer.produce(bots.name, b"", partition=1)
@@ -163,7 +163,7 @@ def test_the_command_changes_nothing_and_its_remedy_works_in_kafkas_own_tool(bar
     (finding,) = json.loads(as_json.stdout)["findings"]
     assert (printed.returncode, as_json.returncode, printed.stderr) == (1, 1, "")
     assert printed.stdout.startswith(f"{topic}: {finding['detail']}\n    {finding['remedy']}\n")
-    assert sum(name.startswith(bare.prefix) for name in bare.admin.list_topics().topics) == 7
+    assert sum(name.startswith(bare.prefix) for name in bare.admin.list_topics().topics) == 8
     groups = bare.admin.list_consumer_groups().result().valid
     assert not [group for group in groups if group.group_id.startswith(bare.prefix)]
 

@@ -38,7 +38,8 @@ def kafka(tmp_path_factory):
 def views_only(kafka, tmp_path_factory):
     """With the ACLs of a release that had no bots or runs. It retries while other tests go on."""
     logs, services = tmp_path_factory.mktemp("views-only"), ("gateway", "folder")
-    with SecuredDeployment(kafka, logs, services, ("bots", "texts", "jobs", "runs")) as deployment:
+    denied = ("bots", "bot-runs", "texts", "jobs", "runs")
+    with SecuredDeployment(kafka, logs, services, denied) as deployment:
         for service in services:
             deployment.launch(service)
         yield deployment
@@ -296,7 +297,7 @@ def test_without_the_acls_of_bots_and_runs_views_are_served_and_the_rest_is_refu
     assert playbook.told("mine") == ["run_started", "run_succeeded"]
     eventually(lambda: playbook.events(type="definition_created"))
     refused = {
-        "bots": playbook.http.put(playbook.url("/bots/mail"), json={"instructions": "Reply."}),
+        "bot": playbook.http.put(playbook.url("/bots/mail"), json={"instructions": "Reply."}),
         "jobs": playbook.start("workflow", "flow"),
         "runs": playbook.get("/runs"),
     }

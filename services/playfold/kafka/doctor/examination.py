@@ -154,9 +154,10 @@ class _Examination:
         if start and name in (names.catalog, names.bots):
             detail = f"Its commands before offset {start} are gone. {way_out}"
             yield Finding("trimmed", name, detail, remedy)
+        of_bots = name in (names.bots, names.bot_runs, names.texts)
         if shape.partitions is None:
             yield from unordered(name, topic, way_out, remedy)
-        elif name in (names.bots, names.texts) and topic.partitions < shape.partitions:
+        elif of_bots and topic.partitions < shape.partitions:
             detail = (
                 f"It has {topic.partitions} of its {shape.partitions} partitions, so the bots of "
                 "some playbooks cannot be stored."

@@ -28,6 +28,7 @@ def needs_of(
             Need("topic", names.views, ("Read", *ensure)),
             Need("topic", histories, everything),
             Need("topic", names.bots, everything),
+            Need("topic", names.bot_runs, everything),
             Need("topic", names.texts, everything),
             Need("topic", names.jobs, everything),
             Need("topic", names.runs, everything),
