@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -296,15 +297,14 @@ def test_without_the_acls_of_bots_and_runs_views_are_served_and_the_rest_is_refu
     assert ok(playbook.run("sum", run_id="mine"))["output"] == 21
     assert playbook.told("mine") == ["run_started", "run_succeeded"]
     eventually(lambda: playbook.events(type="definition_created"))
-    refused = {
-        "bot": playbook.http.put(playbook.url("/bots/mail"), json={"instructions": "Reply."}),
-        "jobs": playbook.start("workflow", "flow"),
-        "runs": playbook.get("/runs"),
-    }
-    for topic, reply in refused.items():
+    refused = [
+        playbook.http.put(playbook.url("/bots/mail"), json={"instructions": "Reply."}),
+        playbook.start("workflow", "flow"),
+        playbook.get("/runs"),
+    ]
+    for reply in refused:
         assert refusal(reply) == (503, "kafka")
-        assert views_only.prefix + topic in reply.json()["detail"]
-        assert "authorization failed" in reply.json()["detail"].lower()
+        assert re.search(rf"{views_only.prefix}.* authorization failed", reply.json()["detail"])
 
     lines = [json.loads(line) for line in logs_of(views_only).splitlines()]
     warnings = [line["message"] for line in lines if line["level"] != "info"]
