@@ -41,7 +41,8 @@ def depot(composed):
     run = composed.ask("POST", "/depot/definitions/reasoning/greet/run", {"wait": 0})
     composed.wait_until_healthy("ingest")
     route = f"/depot/runs/{run['run_id']}?wait=5"
-    return eventually(lambda: composed.ask("GET", route), lambda run: run["status"] != "started")
+    # A runner's first call loads the providers' libraries, which is slow on a busy machine.
+    return eventually(lambda: composed.ask("GET", route), lambda r: r["status"] != "started", 180)
 
 
 @pytest.fixture(scope="session")

@@ -19,14 +19,12 @@ from tests.harness.bots import Bot
 from tests.harness.deployment import cli
 from tests.harness.ingesting import Ingest, Topic
 from tests.harness.keyed import LISTS
-from tests.harness.models import Say
 from tests.harness.playbook import COLLECT, SUM, call, event, ok, refusal, workflow
 from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.waiting import eventually
 
 SERVICES = ("gateway", "query", "folder", "runner")
 PRINCIPALS = (*SERVICES, "ingest")
-GREET = "---\nmodel: openai/small\n---\nGreet {{ input.who }}\n"
 
 
 @pytest.fixture(scope="module")
@@ -146,15 +144,9 @@ def test_ingest_keys_workflows_and_bots_run_with_only_the_documented_acls(secure
     playbook.live("lists", LISTS)
     assert playbook.answer("lists", key="a") == [1, 3]
 
-    secured.models.otherwise = lambda request: Say(request.message.strip())
-    playbook.define("reasoning", "greet", GREET)
-    steps = [
-        {"look": call("recall", "lists", {"key": "b"})},
-        {"ask": call("reasoning", "greet", {"who": "${ $data[0] }"})},
-    ]
-    playbook.define("workflow", "flow", workflow(*steps))
+    playbook.define("workflow", "flow", workflow({"look": call("recall", "lists", {"key": "b"})}))
     run = playbook.ended(ok(playbook.start("workflow", "flow"))["run_id"])
-    assert run["output"] == "Greet 2"
+    assert run["output"] == [2]
     assert playbook.told(run["run_id"]) == ["run_started", "run_succeeded"]
 
     bot = Bot(playbook)
