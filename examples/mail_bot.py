@@ -1,7 +1,7 @@
 """The host of a mail bot: it runs the agent, and tells Playfold what each run read and did.
 
-    playfold bot save shop mail examples/mail-bot.txt --model anthropic/claude-sonnet-4-5
-    python examples/mail_bot.py shop mail anthropic:claude-sonnet-4-5 ~/mail
+    playfold bot save shop mail examples/mail-bot.txt --model anthropic/claude-sonnet-5-5
+    python examples/mail_bot.py shop mail anthropic:claude-sonnet-5-5 ~/mail
 
 Each line that you type is a run. Mail is text files in ~/mail/inbox and ~/mail/sent, and a draft
 opens in your EDITOR before it is sent. It needs the extra `runner`, and a host's PLAYFOLD_TOKEN.
