@@ -15,10 +15,11 @@ from tests.harness.waiting import eventually
 
 
 class Faults:
-    def __init__(self, kafka, deployment, playbooks, caches, rng):
+    def __init__(self, kafka, deployment, playbooks, copying, caches, rng):
         self.kafka = kafka
         self.deployment = deployment
         self.playbooks = playbooks
+        self.copying = copying
         self.caches = caches
         self.rng = rng
         self.takeovers = []
@@ -28,6 +29,7 @@ class Faults:
             self.freeze_folder,
             self.kill_gateway,
             self.kill_query,
+            self.kill_ingest,
             self.kill_sandbox,
             self.force_compaction,
             self.delete_caches,
@@ -65,6 +67,9 @@ class Faults:
     def kill_query(self):
         self._kill("query")
 
+    def kill_ingest(self):
+        self.copying.kill_and_replace()
+
     def kill_sandbox(self):
         def sandboxes():
             folders = [psutil.Process(f.process.pid) for f in self.deployment.services["folder"]]
@@ -80,9 +85,13 @@ class Faults:
     def delete_caches(self):
         for cache in self.caches.iterdir():
             shutil.rmtree(cache, ignore_errors=True)
+        self._kill("query")  # The others go on with files that are gone, and this one without.
 
     def force_compaction(self):
-        """Until the cleaner has passed what the views topic holds now; then a replica restores."""
+        """Until the cleaner has passed what the views topic holds now; then a replica restores.
+
+        The replica was stopped before, so it resumes from its cache over what has been removed.
+        """
         topic = f"{self.deployment.prefix}views"
         eager = {
             "segment.ms": "1000",
@@ -94,6 +103,8 @@ class Faults:
         ]
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         self.deployment.admin.incremental_alter_configs([resource])[resource].result()
+        victim = self.rng.choice(self.deployment.services["query"])
+        victim.stop()
         end = self._end(topic)
 
         def cleaned():
@@ -102,7 +113,7 @@ class Faults:
             return max(map(int, re.findall(rf"{re.escape(topic)} 0 (\d+)", lines)), default=0)
 
         eventually(cleaned, end.__le__, 120)
-        self._kill("query")
+        self._replace("query", victim)
 
     def restart_in_turn(self):
         for kind, services in self.deployment.services.items():

@@ -1,18 +1,20 @@
-"""Three brokers, three folders, two gateways and two query services, under seeded faults."""
+"""Three brokers and folders, two gateways and query services, and an ingest, under faults."""
 
 import json
+import math
 import os
 import random
 import time
 from collections import Counter
 
 import pytest
-from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from playfold.kafka.local import LocalKafka
+from tests.chaos.copying import Copying
 from tests.chaos.faults import Faults
-from tests.chaos.traffic import Traffic
+from tests.chaos.traffic import CUSTOMERS, Traffic
 from tests.harness.deployment import Deployment
+from tests.harness.keyed import committed, keyed, live_keys
 from tests.harness.playbook import chain, event, ok, recall
 from tests.harness.waiting import eventually
 
@@ -29,27 +31,50 @@ CHAIN = recall(
     "return {count: view.count + 1, hash: (view.hash * 31 + event.data) % 1000000007};",
     initial="{count: 0, hash: 0}",
 )
-CHAINS = [f"chain-{n}" for n in range(6)]
+CHAINS = [f"chain-{n}" for n in range(5)]
+KEYED = keyed(
+    "return event.data % 5 ? [((view[0] ?? 0) * 31 + event.data) % 1000000007] : [];",
+    key=f"String($event.data % {CUSTOMERS})",
+)
+REBUILT = [*CHAINS, "keyed-again"]
 
 
 def history(bootstrap, topic):
     """Each event of the topic once, in order, read with none of Playfold's code."""
-    consumer = Consumer(
-        {"bootstrap.servers": bootstrap, "group.id": "oracle", "enable.partition.eof": True}
-    )
-    consumer.assign([TopicPartition(topic, 0, 0)])
     events = {}
-    while not (message := consumer.poll(60)).error():
-        one = json.loads(message.value())
+    for record in committed(bootstrap, topic):
+        one = json.loads(record.value()) | {"offset": record.offset()}
         events.setdefault((one["source"], one["id"]), one)
-        assert message.offset() < 100_000, "a retry could be outside the window"
-    assert message.error().code() == KafkaError._PARTITION_EOF
-    consumer.close()
+        assert record.offset() < 100_000, "a retry could be outside the window"
     return list(events.values())
 
 
+def check_keys(playbook, folded, answers):
+    """Every answer that was given is its key's view at the position that it claimed."""
+    by_key = {key: [] for key in range(CUSTOMERS)}
+    for one in folded:
+        by_key[one["data"] % CUSTOMERS].append(one)
+
+    def view(key, position=math.inf):
+        numbers = []
+        for one in by_key[key]:
+            if one["offset"] < position:
+                numbers = [*numbers, one["data"]] if one["data"] % 5 else []
+        return [chain(numbers)] if numbers else []
+
+    for position, key, answer in answers:
+        assert answer == view(key, position), f"the key {key} at {position}"
+    present = sum(bool(view(key)) for key in by_key)
+    for name in ("keyed", "keyed-again"):
+        assert playbook.answer(name, key=0) == view(0)
+        assert [playbook.ask(name, key=key).json() for key in by_key] == list(map(view, by_key))
+        assert playbook.standing(name)["keys"] == present
+    # No earlier build has left a key behind.
+    eventually(lambda: len(live_keys(playbook.deployment, playbook)), (2 * present).__eq__)
+
+
 def rebuild_six(playbook):
-    for name in CHAINS:
+    for name in REBUILT:
         eventually(
             lambda name=name: playbook.post(f"/definitions/recall/{name}/rebuild").is_success
         )
@@ -59,8 +84,9 @@ def survive(tmp_path, choose):
     rng, caches = random.Random(SEED), tmp_path / "caches"
     caches.mkdir()
     quick = {"log.cleaner.backoff.ms": "1000", "log.initial.task.delay.ms": "1000"}
+    properties = quick | {"default.replication.factor": "3"}
     with (
-        LocalKafka(tmp_path / "kafka", brokers=3, properties=quick) as kafka,
+        LocalKafka(tmp_path / "kafka", brokers=3, properties=properties) as kafka,
         Deployment(kafka.bootstrap, tmp_path, views_partitions=3) as deployment,
     ):
         deployment.env |= {"XDG_CACHE_HOME": str(caches), "TMPDIR": str(caches)}
@@ -69,11 +95,14 @@ def survive(tmp_path, choose):
         for playbook in playbooks:
             playbook.publish(event(1_000_000, id="known", subject="key-0"))
             playbook.live("keys", KEYS)
+            for name in ("keyed", "keyed-again"):
+                ok(playbook.create(name, KEYED))
             for name in CHAINS:
                 ok(playbook.create(name, CHAIN))
-        faults, done = Faults(kafka, deployment, playbooks, caches, rng), Counter()
+        copying = Copying(deployment)
+        faults, done = Faults(kafka, deployment, playbooks, copying, caches, rng), Counter()
 
-        with Traffic(deployment, playbooks, SEED) as traffic:
+        with copying, Traffic(deployment, playbooks, SEED) as traffic:
             for fault in choose(faults, rng):
                 began = time.monotonic()
                 rebuild_six(rng.choice(playbooks))
@@ -85,7 +114,8 @@ def survive(tmp_path, choose):
                 )
                 assert traffic.faults == []
                 for playbook in playbooks:
-                    playbook.answer("keys")  # Every playbook is current again.
+                    playbook.answer("keyed", key=0)  # Every playbook is current again.
+            copied = copying.check()
 
         for playbook in playbooks:
             events = history(kafka.bootstrap, playbook.topic)
@@ -98,25 +128,31 @@ def survive(tmp_path, choose):
             assert playbook.answer("keys") == {
                 key: chain(one["data"] for one in folded if one["subject"] == key) for key in keys
             }
-            assert len(playbook.events(type="definition_created")) == len(CHAINS) + 1
+            check_keys(playbook, folded, traffic.keyed_answers[playbook.id])
+            assert len(playbook.events(type="definition_created")) == len(CHAINS) + 3
+        keyed_answers = sum(map(len, traffic.keyed_answers.values()))
         acknowledged = sum(map(len, traffic.acknowledged.values()))
         print(f"Seed {SEED}: {done.total()} faults {dict(done)}")
         print(f"{acknowledged} events acknowledged, {traffic.answers} answers checked")
+        print(f"{keyed_answers} keyed answers checked, {copied} records copied by ingest")
         print(f"Most rebuilds seen at once: {traffic.most_rebuilds}")
         print(f"Takeovers, in seconds: {[round(seconds, 1) for seconds in faults.takeovers]}")
         assert traffic.faults == []
-        assert min(acknowledged, traffic.answers) > 0
+        assert min(acknowledged, traffic.answers, keyed_answers, copied) > 0
         assert traffic.most_rebuilds <= 4
         return faults
 
 
 @pytest.mark.timeout(600)
 def test_nothing_is_lost_or_counted_twice_through_a_few_faults(tmp_path):
-    survive(tmp_path, lambda f, _: [f.kill_sandbox, f.freeze_folder, f.kill_broker, f.kill_folder])
+    survive(
+        tmp_path,
+        lambda f, _: [f.kill_ingest, f.kill_sandbox, f.freeze_folder, f.kill_broker, f.kill_folder],
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_nothing_is_lost_or_counted_twice_through_fifty_four_faults(tmp_path):
-    faults = survive(tmp_path, lambda f, rng: rng.sample(f.kinds * 6, 54))
+def test_nothing_is_lost_or_counted_twice_through_sixty_faults(tmp_path):
+    faults = survive(tmp_path, lambda f, rng: rng.sample(f.kinds * 6, 60))
     assert max(faults.takeovers) < TAKEOVER_SECONDS

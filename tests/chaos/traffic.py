@@ -10,12 +10,16 @@ import httpx
 
 from tests.harness.playbook import event
 
+CUSTOMERS = 211
+
 
 class Traffic:
     def __init__(self, deployment, playbooks, seed):
         self.acknowledged = {playbook.id: set() for playbook in playbooks}
         self.faults = []
         self.answers = 0
+        self.keyed_answers = {playbook.id: [] for playbook in playbooks}
+        """Each is a position, a key and its view, to be checked once the history is known."""
         self.most_rebuilds = 0
         self._deployment = deployment
         self._playbooks = playbooks
@@ -91,6 +95,12 @@ class Traffic:
                 if reply.is_success:
                     assert reply.json(), f"an empty answer for a known key, from {at}"
                     self.answers += 1
+                name, key = rng.choice(["keyed", "keyed-again"]), rng.randrange(CUSTOMERS)
+                reply = http.get(playbook.url(f"/views/{name}/answer?key={key}&_previous=true", at))
+                assert reply.status_code in (200, 503), reply.text
+                if reply.is_success:
+                    position = int(reply.headers["Playfold-Position"])
+                    self.keyed_answers[playbook.id].append((position, key, reply.json()))
                 reply = http.get(playbook.url("/views", at))
                 assert reply.status_code in (200, 503), reply.text
                 states = [s["state"] for s in reply.json().get("items", ())]
