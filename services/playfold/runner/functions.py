@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import asdict
 
+from playfold.models import Tally
 from playfold.runner.asking import count_tokens
 from playfold.runner.definitions import source_of
 from playfold.runner.means import Means
@@ -17,14 +18,15 @@ async def run_reasoning(means: Means, run: Running) -> bytes:
         async with means.turns.rendering[job.playbook]:
             prompt = await asyncio.to_thread(function.prompt, job.input, job.time)
         run.details |= {"prompt": asdict(prompt), "model": function.model}
-        async with means.turns.among_all(function.model):
-            completion = await means.models.ask(function, prompt)
-    count_tokens(function.model, completion.usage)
-    run.details |= {
-        "model": completion.model,
-        "usage": asdict(completion.usage),
-        "finish_reason": completion.finish_reason,
-    }
+        tally = Tally()
+        try:
+            async with means.turns.among_all(function.model):
+                completion = await means.models.ask(function, prompt, tally)
+        finally:
+            count_tokens(function.model, tally.usage)
+            if tally.finish_reason:
+                run.details |= {"usage": asdict(tally.usage), "finish_reason": tally.finish_reason}
+    run.details["model"] = completion.model
     return completion.output
 
 
