@@ -82,7 +82,8 @@ class Transactions:
             if consumed:
                 offsets = [TopicPartition(*place, at) for place, at in consumed.positions.items()]
                 send = self._producer.send_offsets_to_transaction
-                self._insist(partial(send, offsets, consumed.group))
+                # Unlike the others, this call begins again after a time-out.
+                self._insist(partial(send, offsets, consumed.group), TRANSACTION_SECONDS // 2)
             self._insist(self._producer.commit_transaction)
         except KafkaException as error:
             if not error.args[0].txn_requires_abort():
@@ -90,11 +91,11 @@ class Transactions:
             self._insist(self._producer.abort_transaction)
             raise Aborted(f"commit as {self._id}", error) from None
 
-    def _insist(self, call: Callable[[float], None]) -> None:
+    def _insist(self, call: Callable[[float], None], seconds: int = 1) -> None:
         """Waits in short turns, so that closing never has to outwait a broker that is down."""
-        for left in reversed(range(2 * TRANSACTION_SECONDS)):
+        for left in reversed(range(2 * TRANSACTION_SECONDS // seconds)):
             try:
-                return call(1)
+                return call(seconds)
             except KafkaException as error:
                 if self._closed or not left or not error.args[0].retriable():
                     raise
