@@ -1,6 +1,8 @@
 import os
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -14,6 +16,16 @@ for name in [name for name in os.environ if name.startswith("PLAYFOLD_")]:
 # Nor may the developer's keys, with which a runner would reach a real provider.
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
     del os.environ[name]
+# The tests start hundreds of processes, each of which would compile Playfold again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_xdist_setupnodes(config):
+    """One broker for all the workers, who inherit its address."""
+    running = ExitStack()
+    config.add_cleanup(running.close)
+    folder = Path(running.enter_context(TemporaryDirectory()))
+    os.environ["PLAYFOLD_TEST_BOOTSTRAP"] = running.enter_context(any_kafka(folder))
 
 
 @pytest.fixture(scope="session")
