@@ -189,7 +189,7 @@ class _LiveKeys:
                 key = record.key()
                 if key.startswith(self._prefix) and b"/state/" in key:
                     (self._live.discard if record.value() is None else self._live.add)(key)
-            self.most = max(self.most, len(self._live))
+                    self.most = max(self.most, len(self._live))
             if len(records) < 5000:
                 break
         return len(self._live)
