@@ -2,10 +2,8 @@ import json
 
 import msgspec
 import pytest
-from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from playfold.problems import Cause, Conflict, InvalidInput, Problem, Unavailable
-from playfold.resources import SCHEMAS
 from playfold.runs import (
     JOBS,
     RUNS,
@@ -20,19 +18,6 @@ from playfold.runs import (
 from tests.unit.test_formats import golden
 
 JOB = Job("j", 0, "ada", "shop", "r", "reasoning", "advise", 1, b"{}", b"")
-
-
-@pytest.mark.parametrize(("topic", "formats"), [("jobs", JOBS), ("runs", RUNS)])
-def test_every_schema_has_a_golden_record_that_still_reads_the_same(topic, formats):
-    lines = [line for line in golden(f"{topic}.v*.jsonl") if not line["record"].startswith("Bot")]
-    for line in lines:
-        record = formats.decode(bytes.fromhex(line["hex"]))
-        assert type(record).__name__ == line["record"]
-        assert line["fields"].items() <= json.loads(msgspec.json.encode(record)).items()
-        assert formats.decode(formats.encode(record)) == record
-    files = (file for file in (SCHEMAS / topic).iterdir() if not file.name.startswith("Bot"))
-    forms = (to_parsing_canonical_form(json.loads(file.read_text())) for file in files)
-    assert {line["hex"][4:20] for line in lines} == {fingerprint(f, "CRC-64-AVRO") for f in forms}
 
 
 def test_every_release_must_place_and_compare_requests_alike():

@@ -1,10 +1,6 @@
-import json
-from pathlib import Path
-
-import msgspec
 import pytest
 
-from playfold.ingest.cursor import CURSORS, Cursor, Survey, accepted, loss, widened
+from playfold.ingest.cursor import Cursor, Survey, accepted, loss, widened
 from playfold.ingest.load import Load
 from playfold.ingest.route import Route
 from playfold.kafka.topics import Names
@@ -12,14 +8,6 @@ from playfold.problems import CannotStart
 
 ROUTE, NAMES = Route("shop", "orders", "order"), Names("p.")
 CURSOR = Cursor("topic", "history", (5, 9), 14, "order")
-
-
-def test_a_released_cursor_still_reads_the_same():
-    for text in (Path(__file__).parents[1] / "golden/ingest.v1.jsonl").read_text().splitlines():
-        line = json.loads(text)
-        cursor = CURSORS.decode(bytes.fromhex(line["hex"]))
-        assert line["fields"].items() <= json.loads(msgspec.json.encode(cursor)).items()
-        assert CURSORS.decode(CURSORS.encode(cursor)) == cursor
 
 
 def test_trimming_up_to_the_cursor_and_adding_a_partition_lose_nothing():

@@ -8,16 +8,35 @@ import msgspec
 import pytest
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
+from playfold.bots import commands
+from playfold.bots.recordings import RECORDED
+from playfold.bots.runs import RUN_COMMANDS
 from playfold.catalog import COMMANDS, Catalog
 from playfold.formats import UnknownFormat
+from playfold.ingest.cursor import CURSORS
 from playfold.problems import Problem
 from playfold.resources import SCHEMAS
+from playfold.runs import JOBS, RUNS
 from playfold.store import Mirror, Store
 from playfold.views.checkpoints import Checkpoints
 from playfold.views.records import RECORDS
 from playfold.views.standing import standing_of
 
 GOLDEN = Path(__file__).parents[1] / "golden"
+FORMATS = {
+    "bot-runs": [RUN_COMMANDS],
+    "bots": [commands.COMMANDS],
+    "catalog": [COMMANDS],
+    "ingest": [CURSORS],
+    "jobs": [JOBS],
+    "runs": [RUNS, RECORDED],
+    "texts": [commands.TEXTS],
+    "views": [RECORDS],
+}
+# From the files, so that a new folder of schemas or a misnamed golden file cannot be passed over.
+TOPICS = {file.parent.name for file in SCHEMAS.glob("*/*.v*.avsc")} | {
+    file.name.partition(".")[0] for file in GOLDEN.iterdir()
+}
 
 
 def golden(pattern):
@@ -28,11 +47,18 @@ def golden(pattern):
     ]
 
 
-@pytest.mark.parametrize(("topic", "formats"), [("catalog", COMMANDS), ("views", RECORDS)])
-def test_every_schema_has_a_golden_record_that_still_reads_the_same(topic, formats):
-    lines = [line for line in golden(f"{topic}.*.jsonl") if line["hex"]]
+def reading(topic, value):
+    """The record, from each of the topic's formats that knows it."""
+    for formats in FORMATS[topic]:
+        with suppress(UnknownFormat):
+            yield formats, formats.decode(value)
+
+
+@pytest.mark.parametrize("topic", sorted(TOPICS))
+def test_every_schema_has_a_golden_record_that_still_reads_the_same(topic):
+    lines = [line for line in golden(f"{topic}.*") if line["hex"]]
     for line in lines:
-        record = formats.decode(bytes.fromhex(line["hex"]))
+        [(formats, record)] = reading(topic, bytes.fromhex(line["hex"]))
         assert type(record).__name__ == line["record"]
         assert line["fields"].items() <= json.loads(msgspec.json.encode(record)).items()
         assert formats.decode(formats.encode(record)) == record
