@@ -5,11 +5,10 @@ from playfold.documents.recall import RecallDocument, parse_recall
 from playfold.documents.schema import Mismatch, Schema
 from playfold.documents.schema_types import declare_types
 from playfold.documents.sections import MAX_DOCUMENT_BYTES
-from playfold.documents.source_events import DataFilter, Expression
+from playfold.documents.source_events import Expression
 
 __all__ = [
     "MAX_DOCUMENT_BYTES",
-    "DataFilter",
     "Expression",
     "Flaw",
     "Flawed",

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from playfold.documents.flaws import Flaw, Flawed
-from playfold.documents.front_matter import false_spaces, read_yaml
+from playfold.documents.headings import read_document, read_heading, read_schemas
 from playfold.documents.keys import Keying, read_keying
-from playfold.documents.nodes import Node, inexact_integers, members
+from playfold.documents.nodes import Node, inexact_integers
 from playfold.documents.schema import MAX_DEPTH, Schema
-from playfold.documents.schema_rules import schema_flaws
-from playfold.documents.sections import Section, split
+from playfold.documents.sections import Section
 from playfold.documents.source_events import DataFilter, Expression, read_filters
 from playfold.events.filters import Filter
 
@@ -57,25 +56,12 @@ def parse_recall(source: str, *, stored: bool = False) -> RecallDocument:
     and its initial view, which rest on libraries and may grow stricter. All other rules are part
     of the stored format, and may only ever be relaxed.
     """
-    front_matter, body = split(source)
-    try:
-        return _read(source, front_matter, body, stored)
-    except Flawed as refusal:
-        raise Flawed(refusal.flaws + false_spaces(front_matter)) from None
+    return read_document(source, lambda front, body: _read(source, front, body, stored))
 
 
 def _read(source: str, front_matter: Section, body: Section, stored: bool) -> RecallDocument:
     flaws: list[Flaw] = []
-    root = read_yaml(front_matter, flaws)
-    top = members(root, "the front matter", KEYS, flaws)
-    if not isinstance(root.value, dict):
-        raise Flawed(flaws)
-    found = {
-        f"{section}.{key}": node
-        for section, keys in SECTIONS.items()
-        for key, node in members(top.get(section), f"`{section}`", keys, flaws).items()
-        if key in keys
-    }
+    root, found = read_heading(front_matter, KEYS, SECTIONS, flaws)
     flaws += _heading_flaws(root)
 
     filters = []
@@ -86,14 +72,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         flaws.append(root.keys.get("source", root).flaw(message))
 
     keying = read_keying(found, flaws)
-
-    schemas = {}
-    for section in ("view", "input", "output"):
-        if node := found.get(f"{section}.schema"):
-            refused = [] if stored else schema_flaws(node)
-            flaws += refused
-            if not refused:
-                schemas[section] = Schema(node.value)
+    schemas = read_schemas(found, SECTIONS, flaws, stored=stored)
 
     place = root.keys.get("view", root)
     initial = found.get("view.initial", Node(None, place.line, place.column))

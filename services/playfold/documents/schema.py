@@ -12,6 +12,7 @@ from playfold.documents.flaws import shorten
 from playfold.documents.mismatches import locate
 from playfold.documents.subschemas import Path, from_pointer, to_pointer
 from playfold.documents.validators import Validators
+from playfold.problems import Cause, InvalidInput
 
 MAX_DEPTH = 512
 MAX_MISMATCHES = 20
@@ -33,6 +34,16 @@ class Mismatch:
     def __str__(self) -> str:
         place = shorten(self.pointer, MAX_MESSAGE_CHARACTERS)
         return f"at {place}, {self.message}" if place else self.message
+
+
+def wrong_input(mismatches: list[Mismatch]) -> InvalidInput:
+    """The refusal of a run whose input breaks `input.schema`."""
+    first = mismatches[0]
+    place = f" at {first.pointer}" if first.pointer else ""
+    return InvalidInput(
+        f"The input does not match input.schema{place}: {first.message}",
+        [Cause(mismatch.message, mismatch.pointer) for mismatch in mismatches],
+    )
 
 
 @dataclass(frozen=True)

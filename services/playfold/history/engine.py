@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from playfold.documents import RecallDocument, parse_recall
+from playfold.documents.schema import wrong_input
 from playfold.metrics import SANDBOXES
-from playfold.problems import Cause, Conflict, ContentTooLarge, InvalidInput, quoted
+from playfold.problems import Cause, Conflict, InvalidInput, quoted
+from playfold.runs import require_small
 from playfold.sandbox import Compiler, Fault, Sandboxes
-
-MAX_INPUT_BYTES = 256 << 10
 
 _DOCUMENTS = 2048
 # Handing a check to a thread costs more than checking an input this small, patterns aside.
@@ -87,10 +87,7 @@ def _unworkable(fault: Fault) -> Conflict:
 
 
 async def check_input(document: RecallDocument, input: bytes) -> None:
-    if len(input) > MAX_INPUT_BYTES:
-        raise ContentTooLarge(
-            f"The input is {len(input):,} bytes. The limit is {MAX_INPUT_BYTES:,}."
-        )
+    require_small(input)
     schema = document.input_schema
     if schema is None:
         return
@@ -100,9 +97,4 @@ async def check_input(document: RecallDocument, input: bytes) -> None:
         if quick
         else await asyncio.to_thread(schema.mismatches, input)
     ):
-        first = mismatches[0]
-        place = f" at {first.pointer}" if first.pointer else ""
-        raise InvalidInput(
-            f"The input does not match input.schema{place}: {first.message}",
-            [Cause(mismatch.message, mismatch.pointer) for mismatch in mismatches],
-        )
+        raise wrong_input(mismatches)

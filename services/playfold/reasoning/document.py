@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from playfold.documents.flaws import Flaw, Flawed
-from playfold.documents.front_matter import false_spaces, read_yaml
-from playfold.documents.nodes import Node, members
+from playfold.documents.headings import read_document, read_heading, read_schemas
+from playfold.documents.nodes import Node
 from playfold.documents.recall import MAX_DESCRIPTION_CHARACTERS
-from playfold.documents.schema import Schema
-from playfold.documents.schema_rules import schema_flaws
-from playfold.documents.sections import Section, split
-from playfold.problems import Cause, InvalidInput
+from playfold.documents.schema import Schema, wrong_input
+from playfold.documents.sections import Section
+from playfold.problems import InvalidInput
 from playfold.reasoning.config import Config, model_problem, read_config
 from playfold.reasoning.rendering import Prompt, Template
 from playfold.reasoning.template import read_template
@@ -46,11 +45,7 @@ class ReasoningFunction:
         if self.input_schema and (
             wrong := self.input_schema.mismatches(json.dumps(value).encode())
         ):
-            place = f" at {wrong[0].pointer}" if wrong[0].pointer else ""
-            raise InvalidInput(
-                f"The input does not match input.schema{place}: {wrong[0].message}",
-                [Cause(mismatch.message, mismatch.pointer) for mismatch in wrong],
-            )
+            raise wrong_input(wrong)
         return self.template.render(value, now_ms)
 
 
@@ -60,34 +55,15 @@ def read_reasoning(source: str, *, stored: bool = False) -> ReasoningFunction:
     Pass `stored` for a source that was accepted once. That leaves out the verdicts on its schemas
     and its default, which rest on libraries and may grow stricter.
     """
-    front_matter, body = split(source)
-    try:
-        return _read(source, front_matter, body, stored)
-    except Flawed as refusal:
-        raise Flawed(refusal.flaws + false_spaces(front_matter)) from None
+    return read_document(source, lambda front, body: _read(source, front, body, stored))
 
 
 def _read(source: str, front_matter: Section, body: Section, stored: bool) -> ReasoningFunction:
     flaws: list[Flaw] = []
-    root = read_yaml(front_matter, flaws)
-    top = members(root, "the front matter", KEYS, flaws)
-    if not isinstance(root.value, dict):
-        raise Flawed(flaws)
-    found = {
-        f"{section}.{key}": node
-        for section, keys in SECTIONS.items()
-        for key, node in members(top.get(section), f"`{section}`", keys, flaws).items()
-    }
+    root, found = read_heading(front_matter, KEYS, SECTIONS, flaws)
     flaws += _heading_flaws(root)
-    config = read_config(top.get("config"), flaws)
-
-    schemas = {}
-    for section in SECTIONS:
-        if node := found.get(f"{section}.schema"):
-            refused = [] if stored else schema_flaws(node)
-            flaws += refused
-            if not refused:
-                schemas[section] = Schema(node.value)
+    config = read_config(root.children.get("config"), flaws)
+    schemas = read_schemas(found, SECTIONS, flaws, stored=stored)
 
     default = found.get("input.default")
     if default and not stored:
@@ -98,7 +74,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         flaws.append(found["output.format"].flaw("`output.format` is `text` or `json`."))
     elif format == "text" and "output.schema" in found:
         message = "`output.schema` needs `format: json` beside it."
-        flaws.append(top["output"].keys["schema"].flaw(message))
+        flaws.append(root.children["output"].keys["schema"].flaw(message))
 
     try:
         template = read_template(body)
