@@ -8,7 +8,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicP
 from confluent_kafka import Message as Message
 
 from playfold.events import Record
-from playfold.kafka.clients import Clients, Lane, log
+from playfold.kafka.clients import Clients, KafkaDown, Lane, log
 
 BEGINNING = OFFSET_BEGINNING
 BATCH_RECORDS = 5000
@@ -19,6 +19,7 @@ Place = tuple[str, int]
 
 _WAIT_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
+_SILENT_SECONDS = 10.0
 
 
 @dataclass(slots=True)
@@ -82,6 +83,14 @@ class Reader:
         moves, self._moves = self._moves, {}
         batches = await self._lane.call(self._read, moves)
         return {place: batch for place, batch in batches.items() if place not in self._moves}
+
+    async def next_batch(self, place: Place) -> Batch:
+        """For a reader of one partition that is known to hold more. Raises `KafkaDown`."""
+        began = time.monotonic()
+        while not (batch := (await self.read()).get(place)):
+            if time.monotonic() - began > _SILENT_SECONDS:
+                raise KafkaDown(f"read {place[0]}", "no answer in time")
+        return batch
 
     def _read(self, moves: dict[Place, int | None]) -> dict[Place, Batch]:
         now = time.monotonic()

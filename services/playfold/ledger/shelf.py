@@ -1,11 +1,10 @@
 """Whole records, by their place: the latest from memory, and the others from Kafka."""
 
 import asyncio
-import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 
-from playfold.kafka import Cluster, KafkaDown, Place, Reader
+from playfold.kafka import Cluster, Place, Reader
 from playfold.ledger.index import Spot
 
 CACHE_BYTES = 32 << 20
@@ -13,7 +12,6 @@ MAX_READERS = 8
 
 _ENTRY_OVERHEAD = 300
 _NEAR_OFFSETS = 2000
-_SILENT_SECONDS = 10.0
 
 
 class Shelf:
@@ -51,17 +49,13 @@ class Shelf:
 async def _read(reader: Reader, place: Place, offsets: set[int]) -> dict[Spot, bytes]:
     found, left = {}, sorted(offsets, reverse=True)
     reader.follow(place, left[-1])
-    heard = time.monotonic()
     while left:
-        if batch := (await reader.read()).get(place):
-            heard = time.monotonic()
-            for message in batch.messages:
-                if (offset := message.offset()) is not None and offset in offsets:
-                    found[Spot(*place, offset)] = message.value() or b""
-            while left and left[-1] < batch.end:
-                left.pop()
-            if left and left[-1] > batch.end + _NEAR_OFFSETS:
-                reader.follow(place, left[-1])
-        elif time.monotonic() - heard > _SILENT_SECONDS:
-            raise KafkaDown(f"read {place[0]}", "no answer in time")
+        batch = await reader.next_batch(place)
+        for message in batch.messages:
+            if (offset := message.offset()) is not None and offset in offsets:
+                found[Spot(*place, offset)] = message.value() or b""
+        while left and left[-1] < batch.end:
+            left.pop()
+        if left and left[-1] > batch.end + _NEAR_OFFSETS:
+            reader.follow(place, left[-1])
     return found

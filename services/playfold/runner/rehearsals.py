@@ -1,7 +1,6 @@
 """Testing a card: each chosen run is read from its record and played again, one after another."""
 
 import asyncio
-import time
 
 import msgspec
 
@@ -9,7 +8,7 @@ from playfold.bots.recordings import RECORDED, BotCall, BotRunEnded, BotRunOpene
 from playfold.bots.rehearsal import Plan, Recording, Replay, concluded, judged
 from playfold.bots.stage import Stage
 from playfold.formats import UnknownFormat
-from playfold.kafka import Cluster, KafkaDown, Reader
+from playfold.kafka import Cluster, Reader
 from playfold.models import Tally
 from playfold.problems import Conflict
 from playfold.runner.asking import count_tokens
@@ -17,8 +16,6 @@ from playfold.runner.means import Means
 from playfold.runner.running import Running, patiently
 
 MAX_RECORDING_BYTES = 32 << 20
-
-_SILENT_SECONDS = 10.0
 
 
 async def run_rehearsal(means: Means, run: Running) -> bytes:
@@ -62,20 +59,18 @@ async def _read(cluster: Cluster, recording: Recording) -> list[Recorded]:
     position = max(recording.start, starts.get(place, 0))
     if recording.end > end:  # The topic was made anew.
         return []
-    records, size, heard = [], 0, time.monotonic()
+    records, size = [], 0
     with Reader(cluster.clients) as reader:
         reader.follow(place, position)
         while position < recording.end:
-            if batch := (await reader.read()).get(place):
-                position, heard = batch.end, time.monotonic()
-                for message in batch.messages:
-                    if message.key() == key and (message.offset() or 0) < recording.end:
-                        records.append(_decode(message.value() or b""))
-                        size += len(message)
-                if size > MAX_RECORDING_BYTES:
-                    return []
-            elif time.monotonic() - heard > _SILENT_SECONDS:
-                raise KafkaDown(f"read {place[0]}", "no answer in time")
+            batch = await reader.next_batch(place)
+            position = batch.end
+            for message in batch.messages:
+                if message.key() == key and (message.offset() or 0) < recording.end:
+                    records.append(_decode(message.value() or b""))
+                    size += len(message)
+            if size > MAX_RECORDING_BYTES:
+                return []
     return records
 
 
