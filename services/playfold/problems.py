@@ -105,6 +105,18 @@ class Unavailable(Problem):
         self.kind = kind
 
 
+_BY_REASON = {kind.reason: kind for kind in (NotFound, ContentTooLarge, InvalidInput)}
+
+
+def refusal(reason: str, kind: Any, detail: str, causes: Sequence[Cause] = ()) -> Problem:
+    """The problem that ended a run, from the fields that its record keeps."""
+    if reason == Unavailable.reason:
+        return Unavailable(kind, detail)
+    if reason == Conflict.reason:
+        return Conflict(kind, detail, causes)
+    return _BY_REASON.get(reason, Problem)(detail, causes)
+
+
 class CannotStart(Exception):
     """A process cannot do its work at all. The message tells the operator the remedy."""
 

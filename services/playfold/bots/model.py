@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from playfold.bots.commands import Change, Command, Verdict
-from playfold.bots.runs import Run, Runs
+from playfold.bots.runs import Runs
 from playfold.problems import NotFound, quoted
 
 EDITS_COMPARED = 20
@@ -92,7 +92,3 @@ class Bot:
 
     def open_cards(self) -> list[Card]:
         return [card for card in self.cards.values() if card.state == "open"]
-
-    @property
-    def ended(self) -> list[Run]:
-        return self.runs.ended

@@ -103,7 +103,7 @@ def plan_for(desk: Desk, card: Card, tools: OwnTools) -> Plan:
             run.opened.start,
             run.end,
         )
-        for run in reversed(bot.ended)
+        for run in reversed(bot.runs.ended)
         if run.id != card.run and run.end is not None
     ]
     approved = replace(desk, bot=replace(bot, instructions=card.text, overtaken=None))

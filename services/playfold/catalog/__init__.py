@@ -21,8 +21,6 @@ from playfold.catalog.model import (
     Change,
     Definition,
     Playbook,
-    Version,
-    noun,
 )
 
 __all__ = [
@@ -44,6 +42,4 @@ __all__ = [
     "RetireDefinition",
     "RetirePlaybook",
     "SaveDefinition",
-    "Version",
-    "noun",
 ]

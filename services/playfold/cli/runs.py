@@ -12,17 +12,11 @@ from playfold.cli.output import Refusal, complain, console, print_json, say, tab
 from playfold.cli.remote import DEFAULT_URL, AsJson, Input, Name, PlaybookId, Url, connect
 from playfold.cli.types import DefinitionType, TypeOfName, find_type
 from playfold.client import Run
+from playfold.problems import refusal
 
 _QUIET_SECONDS = 2
 _POLL_SECONDS = 30
 _PATIENCE_SECONDS = 60
-_STATUSES = {
-    "not_found": 404,
-    "conflict": 409,
-    "content_too_large": 413,
-    "invalid_input": 422,
-    "unavailable": 503,
-}
 
 
 class Status(StrEnum):
@@ -105,6 +99,6 @@ def runs(
 def _refusal(ended: Run) -> Refusal:
     """The problem that its caller would have had, had the run ended sooner."""
     why = {key: value for key, value in (ended.rejection or {}).items() if value is not None}
-    status = HTTPStatus(_STATUSES.get(why["reason"], 500))
+    status = HTTPStatus(refusal(why["reason"], why.get("kind"), why["detail"]).status)
     kind = {"type": f"urn:playfold:problem:{why['reason']}", "title": status.phrase}
     return Refusal(why["detail"], kind | {"status": status.value, **why, "run_id": ended.run_id})

@@ -1,8 +1,7 @@
 """How a record, a request or a file becomes events, and which events a view takes."""
 
 from playfold.events.avro.schema import RegistrySchema
-from playfold.events.copies import Copier, Copy
-from playfold.events.data import Schemas
+from playfold.events.copies import Copier
 from playfold.events.encodings import BadEventFile, decode_text
 from playfold.events.event import (
     MAX_DATA_DEPTH,
@@ -29,14 +28,12 @@ __all__ = [
     "RETRY_WINDOW",
     "BadEventFile",
     "Copier",
-    "Copy",
     "Event",
     "Filter",
     "Outgoing",
     "Record",
     "RegistrySchema",
     "RetryWindow",
-    "Schemas",
     "Selector",
     "UnknownSchema",
     "Unreadable",

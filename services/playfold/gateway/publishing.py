@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from playfold.events import records_from_request
-from playfold.gateway.tools import Tools, new_id
+from playfold.gateway.tools import Tools
 from playfold.metrics import PUBLISHED
+from playfold.names import new_id
 
 # Checking a larger request takes long enough to hold up answers, so it runs on a thread.
 _INLINE_BYTES = 64 << 10

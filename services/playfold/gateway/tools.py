@@ -15,8 +15,6 @@ from playfold.names import new_id
 from playfold.query import Answers, ServedState
 from playfold.sandbox import Checker
 
-__all__ = ["Tools", "new_id", "stamp"]
-
 MAX_SCANS = 8
 
 

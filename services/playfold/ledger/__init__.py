@@ -1,6 +1,6 @@
 """A service's own index of the runs of the last 30 days, kept current from Kafka."""
 
-from playfold.ledger.index import Row, Spot
+from playfold.ledger.index import Row
 from playfold.ledger.ledger import Ledger, NotReadBack
 
-__all__ = ["Ledger", "NotReadBack", "Row", "Spot"]
+__all__ = ["Ledger", "NotReadBack", "Row"]

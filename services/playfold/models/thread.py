@@ -89,7 +89,7 @@ class Models:
             try:
                 from playfold.models.providers import Providers
             except ImportError:
-                detail = "The runner has no model libraries. Install `playfold[runner]` there."
+                detail = "The runner has no model libraries. Install the extra `runner` there."
                 raise Unavailable("model", detail) from None
             self._providers = Providers()
         return self._providers

@@ -11,7 +11,7 @@ from playfold.clock import now_ms
 from playfold.events import Outgoing
 from playfold.kafka import Entry, Place, topics
 from playfold.ledger import Ledger
-from playfold.problems import Problem, Unavailable, quoted
+from playfold.problems import Problem, Unavailable, quoted, refusal
 from playfold.runner.metrics import ENDED
 from playfold.runner.outbox import Outbox, Write
 from playfold.runs import (
@@ -23,7 +23,6 @@ from playfold.runs import (
     end_event,
     ending,
     key_of,
-    refusal,
     start_event,
 )
 

@@ -9,7 +9,7 @@ from functools import partial
 from playfold.clock import now_ms
 from playfold.events import Outgoing, format_time, structured
 from playfold.names import new_id
-from playfold.problems import Problem
+from playfold.problems import Problem, refusal
 from playfold.runner.definitions import current_version, source_of
 from playfold.runner.means import Means
 from playfold.runner.metrics import WAITING
@@ -21,7 +21,6 @@ from playfold.runs import (
     digest_of,
     lineage,
     problem_of,
-    refusal,
     require_small,
 )
 from playfold.workflows import (

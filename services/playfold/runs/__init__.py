@@ -1,6 +1,6 @@
 """Runs: their records on the jobs and runs topics, and their events in a history."""
 
-from playfold.runs.endings import MAX_JOB_BYTES, ending, problem_of, refusal
+from playfold.runs.endings import MAX_JOB_BYTES, ending, problem_of
 from playfold.runs.records import (
     JOBS,
     MAX_INPUT_BYTES,
@@ -44,7 +44,6 @@ __all__ = [
     "partition_of",
     "problem_of",
     "read_key",
-    "refusal",
     "require_small",
     "start_event",
 ]

@@ -6,24 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from playfold.problems import (
-    Cause,
-    Conflict,
-    ContentTooLarge,
-    InvalidInput,
-    NotFound,
-    Problem,
-    Unavailable,
-)
+from playfold.problems import Cause, Conflict, Problem, refusal
 from playfold.runs.records import Ended, Ending, Job
 from playfold.strict_json import dump_json
 
 MAX_JOB_BYTES = 2 << 20
 """Of a job's input. That of a definition has a lower limit."""
-MAX_RECORD_BYTES = 4_000_000
+_MAX_ENDED_BYTES = 4_000_000
 """Of a run's input, result and details together, which must fit in one Kafka record."""
-
-_BY_REASON = {kind.reason: kind for kind in (NotFound, ContentTooLarge, InvalidInput)}
 
 
 def ending(job: Job, outcome: bytes | Problem, details: Mapping[str, Any], now: int) -> Ended:
@@ -37,7 +27,7 @@ def ending(job: Job, outcome: bytes | Problem, details: Mapping[str, Any], now: 
         result = outcome
     if len(job.input) > MAX_JOB_BYTES:
         job = replace(job, input=b"null")
-    room = MAX_RECORD_BYTES - len(job.input) - len(result)
+    room = _MAX_ENDED_BYTES - len(job.input) - len(result)
     if room < 0:
         detail = f"The result is {len(result):,} bytes, which is more than a run's record holds."
         return ending(job, Conflict("unworkable", detail), details, now)
@@ -53,11 +43,3 @@ def problem_of(ended: Ended) -> Problem:
     problem = refusal(why["reason"], why.get("kind"), why["detail"], causes)
     problem.run_id = ended.job.run_id
     return problem
-
-
-def refusal(reason: str, kind: Any, detail: str, causes: list[Cause] | None = None) -> Problem:
-    if reason == Unavailable.reason:
-        return Unavailable(kind, detail)
-    if reason == Conflict.reason:
-        return Conflict(kind, detail, causes or ())
-    return _BY_REASON.get(reason, Problem)(detail, causes or ())

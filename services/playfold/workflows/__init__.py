@@ -4,7 +4,6 @@ from playfold.workflows.document import read_workflow
 from playfold.workflows.effects import (
     Call,
     Done,
-    Effect,
     Emit,
     End,
     Evaluate,
@@ -25,7 +24,6 @@ __all__ = [
     "Code",
     "Diverged",
     "Done",
-    "Effect",
     "Emit",
     "End",
     "Entry",
