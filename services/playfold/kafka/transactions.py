@@ -32,7 +32,12 @@ class Transactions:
     def __init__(self, clients: Clients, id: str) -> None:
         self._id = id
         self._producer = clients.producer(
-            {"transaction.timeout.ms": TRANSACTION_SECONDS * 1000, "retry.backoff.ms": 10},
+            # A commit sends at once whatever lingers, so lingering only makes larger batches.
+            {
+                "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+                "retry.backoff.ms": 10,
+                "linger.ms": 20,
+            },
             {"transactional.id": id},
         )
         self._lane = Lane("transactions")

@@ -16,7 +16,7 @@ from playfold.gateway.definitions import (
 from playfold.gateway.tools import Tools
 from playfold.gateway.trials import NewTrial, Trials
 from playfold.history.checking import Checked, check_document
-from playfold.history.trial import Tried
+from playfold.history.trial import Tried, TriedByKey
 from playfold.web.bodies import Body, read_body
 from playfold.web.operations import Operation, caller_of
 from playfold.web.paging import Cursor, Limit, Listing
@@ -97,7 +97,9 @@ def routes(tools: Tools) -> APIRouter:
         return json_reply(await check_document(tools.checker, document.source, type))
 
     @router.post(
-        "/playbooks/{playbook}/try", response_model=Tried, openapi_extra=NewTrial.documented()
+        "/playbooks/{playbook}/try",
+        response_model=Tried | TriedByKey,
+        openapi_extra=NewTrial.documented(),
     )
     async def try_recall(playbook: str, request: Request) -> Response:
         """Folds the history with this source, and saves nothing."""
