@@ -56,7 +56,8 @@ class Faults:
     def kill_broker(self):
         node = self.rng.choice(list(self.kafka.nodes))
         self.kafka.nodes[node].kill()
-        time.sleep(self.rng.uniform(0, 8))
+        for playbook in self.playbooks:  # No service may wait for it to come back.
+            playbook.answer("keyed", key=0)
         self.kafka.start_node(node)
         self.kafka.wait_until_ready()
         eventually(self._in_sync, seconds=180)

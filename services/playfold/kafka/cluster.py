@@ -43,6 +43,7 @@ class Cluster:
         self.clients = Clients(settings)
         self._last_error = "no answer"
         self._turned_away: str | None = None
+        self._refresh: asyncio.Future[None] | None = None
         self._admin = self.clients.admin(self._note)
 
     async def connect(self) -> None:
@@ -239,7 +240,19 @@ class Cluster:
         waits = map(asyncio.wrap_future, asked.values())
         replies = await asyncio.gather(*waits, return_exceptions=True)
         self._admin.poll(0)  # Drains the error callbacks, which would otherwise pile up.
+        if self._refresh is None or self._refresh.done():
+            errors = (reply.args[0] for reply in replies if isinstance(reply, KafkaException))
+            if any(error.code() == KafkaError._TIMED_OUT for error in errors):
+                self._refresh = asyncio.get_running_loop().run_in_executor(None, self._look_around)
         return dict(zip(asked, replies, strict=True))
+
+    def _look_around(self) -> None:
+        """librdkafka waits for the broker that it last heard was the controller, even a dead one.
+
+        Only a plain request for metadata, which any broker may answer, tells it of another.
+        """
+        with suppress(KafkaException):
+            self._admin.list_topics(self.names.catalog, timeout=_SECONDS)
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
