@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: install demo test test-install lint format bench bench-all bench-million chaos requirements
+.PHONY: install demo test test-slow test-install lint format bench bench-all bench-million chaos requirements
 
 install: .venv/installed
 
@@ -17,7 +17,10 @@ demo: install
 	$(BIN)/playfold demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
+
+test-slow: install
+	$(BIN)/pytest -n 2 -m slow --ignore tests/chaos --ignore tests/integration/test_installing.py
 
 test-install: install
 	$(BIN)/pytest -m slow tests/integration/test_installing.py

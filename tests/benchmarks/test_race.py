@@ -20,6 +20,7 @@ def plan(bootstrap, tmp_path):
 
 
 @pytest.mark.parametrize("peer", [v8_unchecked, quickjs_round_trip])
+@pytest.mark.slow
 def test_an_engine_reaches_playfolds_view_on_a_history_and_on_its_prefix(plan, peer):
     if peer is quickjs_round_trip:
         pytest.importorskip("quickjs", reason="`make bench` installs QuickJS")

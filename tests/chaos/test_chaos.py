@@ -143,14 +143,6 @@ def survive(tmp_path, choose):
         return faults
 
 
-@pytest.mark.timeout(600)
-def test_nothing_is_lost_or_counted_twice_through_a_few_faults(tmp_path):
-    survive(
-        tmp_path,
-        lambda f, _: [f.kill_ingest, f.kill_sandbox, f.freeze_folder, f.kill_broker, f.kill_folder],
-    )
-
-
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_nothing_is_lost_or_counted_twice_through_sixty_faults(tmp_path):

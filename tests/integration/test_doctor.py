@@ -150,6 +150,7 @@ def test_a_bots_topic_that_is_too_narrow_or_has_lost_commands_is_found(deploy):
     assert narrow.remedy.endswith(f"--alter --topic {bots.name} --partitions 4")
 
 
+@pytest.mark.slow
 def test_the_command_changes_nothing_and_its_remedy_works_in_kafkas_own_tool(bare):
     topic = f"{bare.prefix}playbook.shop"
     configure(bare, topic, "retention.ms", "604800000")
@@ -242,6 +243,7 @@ def test_brokers_that_cannot_be_reached_are_a_finding():
     assert (printed.returncode, f"Cannot reach Kafka at {nowhere}" in printed.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_too_low_a_minimum_of_replicas_is_found_on_a_cluster_that_is_new(tmp_path):
     with LocalKafka(tmp_path, brokers=2) as kafka, Deployment(kafka.bootstrap, tmp_path) as pair:
         topic = f"{pair.prefix}playbook.shop"

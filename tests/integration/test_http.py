@@ -115,6 +115,7 @@ def schemathesis(tmp_path):
     return venv / "bin" / "schemathesis"
 
 
+@pytest.mark.slow
 def test_generated_requests_meet_no_failure_and_replies_match_the_openapi_document(
     deploy, schemathesis, tmp_path
 ):

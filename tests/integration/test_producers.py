@@ -66,6 +66,7 @@ def test_the_python_sdk_over_http(playbook, encode):
 
 @pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
 @pytest.mark.parametrize("mode", ["BINARY", "STRUCTURED"])
+@pytest.mark.slow
 def test_the_java_sdk_over_kafka(playbook, mode):
     command = ["java", "-cp", classpath(JAVA / "jars.txt"), JAVA / "Publish.java"]
     subprocess.run(

@@ -43,6 +43,7 @@ def test_earthquakes_fold_to_the_expected_view(stack, playbook, quakes, when, ho
     assert playbook.standing("strongest-quakes")["folded"] == 1679
 
 
+@pytest.mark.slow
 def test_dev_keeps_its_data_and_either_signal_stops_all_its_children(quakes, tmp_path):
     document, events, expected = quakes
     port = free_port()

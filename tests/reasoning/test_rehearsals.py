@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pytest
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
 from playfold.access import Role
@@ -183,6 +184,7 @@ def expire(deployment, *topics):
         deleted.result()
 
 
+@pytest.mark.slow
 def test_a_result_outlives_its_gateway_reaches_only_the_owner_and_expires(deploy, tmp_path):
     file = tmp_path / "tokens.json"
     tokens = {role: add_token(file, role.value, [role], []) for role in Role}

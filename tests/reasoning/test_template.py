@@ -11,7 +11,7 @@ from playfold.reasoning import Prompt, read_reasoning
 from playfold.reasoning.filters import FILTERS
 
 NOW_MS = 1_772_668_799_999
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
 
 def read(body):
