@@ -26,6 +26,15 @@ def blocks(page, language):
     return re.findall(rf"^ *```{language}\n(.*?)^ *```", (ROOT / page).read_text(), re.S | re.M)
 
 
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.S | re.M)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def steps(page):
     """Each command of the page, and the output that the page shows for it."""
     found = []
@@ -124,7 +133,9 @@ def test_every_command_parses_and_every_make_target_and_link_exists(page):
                 command = command.commands[words.pop(0)]
             flags = {flag for parameter in command.params for flag in parameter.opts}
             assert {word for word in words if word.startswith("--")} <= flags, text
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        linked = page.parent / file if file else page
+        assert linked.exists(), file
+        assert not anchor or anchor in anchors(linked), (file, anchor)
     for test in re.findall(r"`(\w+/test_\w+\.py)`", page.read_text()):
         assert (ROOT / "tests" / test).exists(), test
