@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/playfold demo
 
 test: install
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 
 test-slow: install
 	$(BIN)/pytest -n 2 -m slow --ignore tests/chaos --ignore tests/integration/test_installing.py

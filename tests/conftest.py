@@ -9,6 +9,8 @@ import pytest
 from tests.harness.brokers import any_kafka
 from tests.harness.deployment import Deployment
 
+WITH_SERVICES = ("bots", "console", "deploy", "integration", "reasoning")
+
 # A developer's own deployment must not leak into the processes that the tests start.
 for name in [name for name in os.environ if name.startswith("PLAYFOLD_")]:
     if not name.startswith(("PLAYFOLD_TEST_", "PLAYFOLD_MAVEN_")):
@@ -26,6 +28,16 @@ def pytest_xdist_setupnodes(config):
     config.add_cleanup(running.close)
     folder = Path(running.enter_context(TemporaryDirectory()))
     os.environ["PLAYFOLD_TEST_BOOTSTRAP"] = running.enter_context(any_kafka(folder))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share services go to one worker, and the quick ones fill the time at the end."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in ("console", "deploy") else f"{folder}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: item.path.parent.name not in WITH_SERVICES)
 
 
 @pytest.fixture(scope="session")

@@ -112,6 +112,7 @@ def test_the_page_on_tokens(follow, stack):
     assert follow("docs/security.md", stack.gateway)[0].startswith("pf_")
 
 
+@pytest.mark.slow
 def test_the_page_on_deploying(follow, deploy, tmp_path):
     token = add_token(tmp_path / "owner.json", "owner", [Role.OWNER], [])
     deployment = deploy("gateway", "folder", tokens_file=tmp_path / "owner.json")

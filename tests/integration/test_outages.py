@@ -1,3 +1,5 @@
+import pytest
+
 from playfold.catalog import COMMANDS, RetirePlaybook
 from playfold.kafka.local import LocalKafka
 from tests.harness.deployment import Deployment
@@ -7,6 +9,7 @@ from tests.harness.waiting import eventually
 NEWER_FORMAT = b"\xc3\x01newer-id"
 
 
+@pytest.mark.slow
 def test_answers_go_on_while_kafka_is_down_and_everything_recovers(tmp_path):
     with LocalKafka(tmp_path) as kafka, Deployment(kafka.bootstrap, tmp_path) as deployment:
         deployment.start("gateway", "folder", "query")

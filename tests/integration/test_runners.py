@@ -147,7 +147,11 @@ def test_a_thousand_waiting_runs_and_slow_models_hold_up_no_other_run(fleet, sho
     assert runner.num_threads() < 200
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+@pytest.mark.parametrize(
+    "fate",
+    [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)],
+    ids=["killed", "frozen"],
+)
 def test_a_runner_lost_in_mid_workflow_is_replaced_and_no_finished_step_repeats(fleet, shop, fate):
     emit = {"emit": {"event": {"with": {"source": "/flow", "type": "halfway"}}}}
     shop.define("workflow", "inner", workflow({"two": say("two")}, {"three": say("three")}))
