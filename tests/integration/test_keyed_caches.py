@@ -52,6 +52,10 @@ def test_keys_outlive_restarts_and_caches_and_leave_with_their_build(deploy, tmp
     assert playbook.wait("lists", state="live")["keys"] == KEYS
     assert first_answer(playbook, last) == [KEYS - 1]
     eventually(lambda: playbook.get("/views/lists/answer", key=last).is_success)
+    # The folder may have finished without a cache. It has a whole one once it folds again.
+    eventually(lambda: list(tmp_path.glob("playfold/keys/*/folder-*")))
+    position = playbook.publish({"source": "/s", "type": "other"})
+    eventually(lambda: playbook.ask("lists", key=last, _after=position).is_success)
 
     for kind, has_cache in [("query", True), ("folder", False)]:
         deployment.stop(kind)
