@@ -14,7 +14,7 @@ from benchmarks.peers.job import latest_by_key
 from benchmarks.peers.streaming import kafka_streams, quix_streams
 from benchmarks.plan import Failed, Plan, document
 from benchmarks.rows.race import Rival, Workload, race
-from playfold.engine.views.records import key_view
+from playfold.engine.views.records import decode_key
 from playfold.platform.kafka.topics import Names
 
 _ASKED = 200
@@ -53,7 +53,7 @@ def _committed_view(keys: int, playbook: Playbook, name: str) -> dict[str, Any]:
     for key, value in stored.items():
         build, _, customer = key.decode().partition("/state/")
         if customer and build.startswith(f"{playbook.id}/{name}/"):
-            view[customer] = decode(key_view(value))
+            view[customer] = decode(decode_key(value))
     if len(view) != keys:
         raise Failed(f"Playfold committed {len(view):,} keys, and not {keys:,}.")
     for customer in list(view)[:: max(1, keys // _ASKED)]:

@@ -3,7 +3,7 @@
 import asyncio
 
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.records import RECORDS, KeyedHead, head_key, key_state, state_key
+from playfold.engine.views.records import RECORDS, KeyedHead, encode_key, head_key, state_key
 from playfold.engine.views.serving.changelog import ViewsReader
 from playfold.platform.kafka import Cluster, ProducerRecord, Writer, topics
 from playfold.platform.settings import Settings
@@ -19,7 +19,7 @@ def test_a_cache_that_fails_before_a_head_is_read_loses_no_views(deploy, tmp_pat
     cluster = Cluster(Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix))
     views, head = cluster.names.views, KeyedHead("live", "h", 9, 0, 9, 0, keys=KEYS, writes=KEYS)
     # As compaction leaves them: every key, and only then a head.
-    records = [(f"{state_key(BUILD)}{n}", key_state(b"1234")) for n in range(KEYS)]
+    records = [(f"{state_key(BUILD)}{n}", encode_key(b"1234")) for n in range(KEYS)]
     records.append((head_key(BUILD), RECORDS.encode(head)))
 
     def failing_once(store, values, *rest, **named):

@@ -18,6 +18,8 @@ from tests.harness.waiting import eventually
 
 READING = {
     "get_answer",
+    "get_answers",
+    "list_rows",
     "get_standing",
     "list_standings",
     "get_definition",

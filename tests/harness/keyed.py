@@ -8,11 +8,12 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 from tests.harness.playbook import event, recall
 
 
-def keyed(fold, *, key="$event.subject", initial="[]", view="", **rest):
+def keyed(fold, *, key="$event.subject", keys=None, initial="[]", view="", front="", **rest):
     """Keyed by subject, and asked with `key`. The body of `fold` is on line 8."""
-    view = f"key: '${{ {key} }}'{view and ', ' + view}"
-    front = "input: {key: '${ $input.key }'}\n"
-    return recall(fold, initial=initial, view=view, front=front, **rest)
+    view = f"{'keys' if keys else 'key'}: '${{ {keys or key} }}'{view and ', ' + view}"
+    front = "input: {key: '${ $input.key }'}\n" + front
+    source = recall(fold, initial=initial, view=view, front=front, **rest)
+    return source.replace(": any): any {", ": any, key: string): any {")
 
 
 LISTS = keyed("return event.data === 'clear' ? [] : [...view, event.data];")

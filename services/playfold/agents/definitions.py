@@ -33,11 +33,15 @@ async def check_document(checker: Checker, source: str, type: str = RECALL) -> C
 
 
 async def require_sound(checker: Checker, source: str, type: str = RECALL) -> None:
-    if errors := (await check_document(checker, source, type)).errors:
-        count = "a problem" if len(errors) == 1 else f"{len(errors)} problems, the first"
+    refuse_if_flawed(await _flaws(checker, source, type))
+
+
+def refuse_if_flawed(flaws: list[Flaw]) -> None:
+    if flaws:
+        count = "a problem" if len(flaws) == 1 else f"{len(flaws)} problems, the first"
         raise InvalidInput(
-            f"The document has {count} at line {errors[0].line}: {errors[0].detail}",
-            [Cause(error.detail, line=error.line, column=error.column) for error in errors],
+            f"The document has {count} at line {flaws[0].line}: {flaws[0].message}",
+            [Cause(flaw.message, line=flaw.line, column=flaw.column) for flaw in flaws],
         )
 
 

@@ -52,6 +52,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         runs.runs,
         views.standing,
         views.keys,
+        views.rows,
     ],
     "Bots": [bots.remember, bots.memories, bots.forget, bots.accept_memories],
 }

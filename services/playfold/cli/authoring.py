@@ -82,7 +82,7 @@ def try_(
             from playfold.cli import offline
 
             assert events is not None
-            tried = asyncio.run(offline.try_file(events, options, skip, **trial))
+            tried = asyncio.run(offline.try_file(file, events, options, skip, **trial))
     except Refused as refused:
         raise _with_positions(file, as_refusal(refused)) from None
     except Refusal as refusal:

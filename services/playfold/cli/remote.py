@@ -44,6 +44,22 @@ MaxAge = Annotated[
 ]
 
 
+After = Annotated[
+    str | None, typer.Option(metavar="POSITION|now", help="Wait for the view to read this far.")
+]
+Previous = Annotated[bool, typer.Option("--previous", help="Accept the last view that was live.")]
+
+
+def parse_after(text: str | None) -> int | Literal["now"] | None:
+    if text is None:
+        return None
+    if text.isascii() and text.isdigit() and len(text) < 19:
+        return int(text)
+    if text != "now":
+        raise typer.BadParameter("Give a position, or now.", param_hint="--after")
+    return "now"
+
+
 def connect(url: str, *, retry_for: float = 0) -> Client:
     """A client that by default does not retry, so that a user sees an error at once."""
     try:

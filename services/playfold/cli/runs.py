@@ -10,16 +10,19 @@ from playfold.cli.files import parse_input
 from playfold.cli.output import Refusal, complain, console, print_json, say, table
 from playfold.cli.remote import (
     DEFAULT_URL,
+    After,
     AsJson,
     DefinitionType,
     Input,
     MaxAge,
     Name,
     PlaybookId,
+    Previous,
     TypeOfName,
     Url,
     connect,
     find_type,
+    parse_after,
 )
 from playfold.client import Run
 from playfold.platform.problems import refusal
@@ -36,27 +39,21 @@ def run(
     name: Name,
     input: Input = None,
     type: TypeOfName = None,
-    after: Annotated[
-        str | None, typer.Option(metavar="POSITION|now", help="Wait for the view to read this far.")
-    ] = None,
-    previous: Annotated[
-        bool, typer.Option("--previous", help="Accept the last view that was live.")
-    ] = False,
+    after: After = None,
+    previous: Previous = False,
     max_age: MaxAge = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Run a function or a workflow to its end, and print its output. The run is recorded."""
-    if after not in (None, "now") and not (after.isascii() and after.isdigit() and len(after) < 19):
-        raise typer.BadParameter("Give a position, or now.", param_hint="--after")
-    given, client = parse_input(input), connect(url)
+    position, given, client = parse_after(after), parse_input(input), connect(url)
     kind = type or find_type(client, playbook, name)
     done = client.run_definition(
         playbook,
         name,
         input=given,
         type=kind,
-        after=None if after is None else "now" if after == "now" else int(after),
+        after=position,
         previous=previous,
         max_age=max_age,
         wait=None if kind == "recall" else _QUIET_SECONDS,

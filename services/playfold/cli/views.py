@@ -1,18 +1,34 @@
-"""`playfold standing` and `keys`."""
+"""`playfold standing`, `keys` and `rows`."""
 
+import json
 import time
+from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from rich.console import Group, RenderableType
 from rich.live import Live
 
 from playfold.cli.output import complain, console, one_line, print_json, say, table
-from playfold.cli.remote import DEFAULT_URL, AsJson, MaxAge, Name, PlaybookId, Url, connect
-from playfold.client import Standing
+from playfold.cli.remote import (
+    DEFAULT_URL,
+    After,
+    AsJson,
+    MaxAge,
+    Name,
+    PlaybookId,
+    Previous,
+    Url,
+    connect,
+    parse_after,
+)
+from playfold.client import Row, Standing
 from playfold.engine.views import stalls
 from playfold.platform.problems import counted
+
+Prefix = Annotated[str | None, typer.Option(help="Only the keys that begin so.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="By default, all of them.")]
 
 
 def standing(
@@ -48,8 +64,8 @@ def standing(
 def keys(
     playbook: PlaybookId,
     name: Name,
-    prefix: Annotated[str | None, typer.Option(help="Only the keys that begin so.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="By default, all of them.")] = None,
+    prefix: Prefix = None,
+    limit: Limit = None,
     max_age: MaxAge = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
@@ -64,6 +80,57 @@ def keys(
         return print_json({"items": [key.raw for key in found]})
     for key in found:
         say(one_line(key.key))
+
+
+def rows(
+    playbook: PlaybookId,
+    name: Name,
+    prefix: Prefix = None,
+    from_key: Annotated[
+        str | None, typer.Option("--from", metavar="KEY", help="The lowest key to print.")
+    ] = None,
+    to_key: Annotated[
+        str | None, typer.Option("--to", metavar="KEY", help="The highest key to print.")
+    ] = None,
+    order: Annotated[
+        Literal["key", "-key", "rank", "-rank"],
+        typer.Option(help="With a minus, the highest comes first."),
+    ] = "key",
+    limit: Limit = None,
+    after: After = None,
+    previous: Previous = False,
+    max_age: MaxAge = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Print the keys of a keyed view, each with a tab and its view."""
+    found = connect(url).list_rows(
+        playbook,
+        name,
+        prefix=prefix,
+        from_key=from_key,
+        to_key=to_key,
+        order=order,
+        limit=limit,
+        after=parse_after(after),
+        previous=previous,
+        max_age=max_age,
+    )
+    found = _noting_partial(name, found)
+    if as_json:
+        return print_json({"items": [{"key": row.key, "view": row.view} for row in found]})
+    for row in found:
+        key = one_line(row.key).replace("\t", "\\t")
+        say(f"{key}\t{json.dumps(row.view, ensure_ascii=False)}")
+
+
+def _noting_partial(name: str, rows: Iterator[Row]) -> Iterator[Row]:
+    noted = False
+    for row in rows:
+        if row.partial and not noted:
+            complain(f"These rows are partial: {name} lacks the start of the history.")
+            noted = True
+        yield row
 
 
 def standings(items: list[Standing]) -> RenderableType:

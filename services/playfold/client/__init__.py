@@ -18,6 +18,7 @@ from playfold.client._errors import (
 )
 from playfold.client._results import (
     Answer,
+    AnswerBatch,
     Bot,
     BotRun,
     Card,
@@ -33,6 +34,7 @@ from playfold.client._results import (
     Playbook,
     Prompt,
     Published,
+    Row,
     Run,
     Sample,
     Source,
@@ -45,6 +47,7 @@ from playfold.client._results import (
 
 __all__ = [
     "Answer",
+    "AnswerBatch",
     "AsyncClient",
     "BadRequest",
     "Bot",
@@ -71,6 +74,7 @@ __all__ = [
     "Prompt",
     "Published",
     "Refused",
+    "Row",
     "Run",
     "Sample",
     "Source",

@@ -9,6 +9,7 @@ import httpx
 from playfold.client import _bot_operations as bots
 from playfold.client import _operations as operations
 from playfold.client import _source_operations as sources
+from playfold.client import _view_operations as views
 from playfold.client._attempts import Attempts, Retry
 from playfold.client._base import Base, described_as
 from playfold.client._calls import Call, Pages, T
@@ -62,12 +63,14 @@ class AsyncClient(Base[httpx.AsyncClient]):
     get_run = _one(operations.get_run)
     list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
-    answer = _one(operations.answer)
-    standing = _one(operations.standing)
-    list_standings = _each(operations.list_standings)
-    list_keys = _each(operations.list_keys)
-    get_key = _one(operations.get_key)
-    list_samples = _each(operations.list_samples)
+    answer = _one(views.answer)
+    answers = _one(views.answers)
+    list_rows = _each(views.list_rows)
+    standing = _one(views.standing)
+    list_standings = _each(views.list_standings)
+    list_keys = _each(views.list_keys)
+    get_key = _one(views.get_key)
+    list_samples = _each(views.list_samples)
 
     put_bot = _one(bots.put_bot)
     get_bot = _one(bots.get_bot)
@@ -115,10 +118,10 @@ class AsyncClient(Base[httpx.AsyncClient]):
             return error
 
     async def _items(self, pages: Pages[R]) -> AsyncIterator[R]:
-        cursor = None
+        cursor, left = None, pages.limit
         while True:
             items, cursor = await self._send(pages.page(cursor))
-            for item in items:
+            for item in items[:left]:
                 yield item
-            if cursor is None:
+            if cursor is None or (left is not None and (left := left - len(items)) <= 0):
                 return

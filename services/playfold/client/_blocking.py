@@ -9,6 +9,7 @@ import httpx
 from playfold.client import _bot_operations as bots
 from playfold.client import _operations as operations
 from playfold.client import _source_operations as sources
+from playfold.client import _view_operations as views
 from playfold.client._attempts import Attempts, Retry
 from playfold.client._base import Base, described_as
 from playfold.client._calls import Call, Pages, T
@@ -58,12 +59,14 @@ class Client(Base[httpx.Client]):
     get_run = _one(operations.get_run)
     list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
-    answer = _one(operations.answer)
-    standing = _one(operations.standing)
-    list_standings = _each(operations.list_standings)
-    list_keys = _each(operations.list_keys)
-    get_key = _one(operations.get_key)
-    list_samples = _each(operations.list_samples)
+    answer = _one(views.answer)
+    answers = _one(views.answers)
+    list_rows = _each(views.list_rows)
+    standing = _one(views.standing)
+    list_standings = _each(views.list_standings)
+    list_keys = _each(views.list_keys)
+    get_key = _one(views.get_key)
+    list_samples = _each(views.list_samples)
 
     put_bot = _one(bots.put_bot)
     get_bot = _one(bots.get_bot)
@@ -111,9 +114,9 @@ class Client(Base[httpx.Client]):
             return error
 
     def _items(self, pages: Pages[R]) -> Iterator[R]:
-        cursor = None
+        cursor, left = None, pages.limit
         while True:
             items, cursor = self._send(pages.page(cursor))
-            yield from items
-            if cursor is None:
+            yield from items[:left]
+            if cursor is None or (left is not None and (left := left - len(items)) <= 0):
                 return

@@ -41,13 +41,18 @@ class Pages(Generic[R]):
     route: str
     item: type[R]
     parameters: Mapping[str, object]
+    limit: int | None = None
+    """How many items to give in all."""
+    shared: tuple[str, ...] = ()
+    """The members of a page that each of its items is given too."""
 
     def page(self, cursor: str | None) -> Call[tuple[list[R], str | None]]:
         return Call("GET", target(self.route, {**self.parameters, "cursor": cursor}), self._read)
 
     def _read(self, reply: httpx.Response) -> tuple[list[R], str | None]:
         page = reply.json()
-        return [read(self.item, item) for item in page["items"]], page["next_cursor"]
+        shared = {name: page[name] for name in self.shared}
+        return [read(self.item, item | shared) for item in page["items"]], page["next_cursor"]
 
 
 def reading(result: type[R]) -> Callable[[httpx.Response], R]:

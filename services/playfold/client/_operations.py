@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable
 from typing import Any, Literal
-from urllib.parse import unquote
-
-import httpx
 
 from playfold.client._calls import (
     Call,
     NewEvent,
     Pages,
-    encode,
     fields,
     new_id,
     reading,
@@ -19,17 +15,12 @@ from playfold.client._calls import (
     with_ids,
 )
 from playfold.client._results import (
-    Answer,
     Checked,
     Definition,
     Event,
-    Key,
-    KeyView,
     Playbook,
     Published,
     Run,
-    Sample,
-    Standing,
     Trial,
     UnreadableRecord,
 )
@@ -214,77 +205,9 @@ def try_recall(
     return Call("POST", route("playbooks", playbook, "try"), reading(Trial), body)
 
 
-def answer(
-    playbook: str,
-    name: str,
-    *,
-    input: Any = None,
-    after: int | Literal["now"] | None = None,
-    previous: bool = False,
-    min_version: int | None = None,
-    max_age: float | None = None,
-) -> Call[Answer]:
-    """A recall function's output, recording nothing. `max_age` is in seconds."""
-    parameters = {
-        "_input": None if input is None else encode(input, "The input"),
-        "_after": after,
-        "_previous": previous or None,
-        "_min_version": min_version,
-        "_max_age": max_age,
-    }
-    path = route("playbooks", playbook, "views", name, "answer")
-    return Call("GET", target(path, parameters), _read_answer)
-
-
-def standing(playbook: str, name: str) -> Call[Standing]:
-    """Whether a view can answer, and how far it has read."""
-    return Call("GET", route("playbooks", playbook, "views", name), reading(Standing))
-
-
-def list_standings(playbook: str) -> Pages[Standing]:
-    """The standing of each of a playbook's views, by name."""
-    return Pages(route("playbooks", playbook, "views"), Standing, {})
-
-
-def list_keys(
-    playbook: str,
-    name: str,
-    *,
-    prefix: str | None = None,
-    max_age: float | None = None,
-    page_size: int | None = None,
-) -> Pages[Key]:
-    """The keys of a keyed view, in the order of their bytes."""
-    path = route("playbooks", playbook, "views", name, "keys")
-    return Pages(path, Key, {"prefix": prefix, "_max_age": max_age, "limit": page_size})
-
-
-def get_key(playbook: str, name: str, key: str, *, max_age: float | None = None) -> Call[KeyView]:
-    """The state that a keyed view stores for one key. Raises `NotFound` for an unknown key."""
-    path = route("playbooks", playbook, "views", name, "key")
-    return Call("GET", target(path, {"key": key, "_max_age": max_age}), reading(KeyView))
-
-
-def list_samples(playbook: str, name: str) -> Pages[Sample]:
-    """A view's rate and lag over the last five minutes, oldest first."""
-    return Pages(route("playbooks", playbook, "views", name, "samples"), Sample, {})
-
-
 def _definitions(playbook: str, type: str, *steps: str) -> str:
     return route("playbooks", playbook, "definitions", type, *steps)
 
 
 def _paging(order: str, from_offset: int | None, page_size: int | None) -> dict[str, object]:
     return {"order": order, "from": from_offset, "limit": page_size}
-
-
-def _read_answer(reply: httpx.Response) -> Answer:
-    unknown_key = reply.headers.get("Playfold-Unknown-Key")
-    return Answer(
-        output=reply.json(),
-        version=int(reply.headers["Playfold-Version"]),
-        position=int(reply.headers["Playfold-Position"]),
-        age_ms=int(reply.headers["Playfold-Age-Ms"]),
-        partial=reply.headers.get("Playfold-Partial") == "true",
-        unknown_key=None if unknown_key is None else unquote(unknown_key),
-    )

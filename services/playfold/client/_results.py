@@ -133,6 +133,9 @@ class Definition(Result):
     input_schema: Any = None
     output_schema: Any = None
     keyed: bool = False
+    ranked: bool = False
+    expires_ms: int | None = None
+    lookups: tuple[str, ...] = ()
     standing: Standing | None = None
 
 
@@ -203,12 +206,36 @@ class Answer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AnswerBatch(Result):
+    outputs: list[Any]
+    """In the order of the inputs."""
+    version: int
+    position: int
+    age_ms: int
+    partial: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Key(Result):
     key: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeyView(Result):
+    key: str
+    view: Any
+    version: int
+    position: int
+    age_ms: int
+    partial: bool
+    rank: float | None = None
+    expires_at: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Result):
+    """A key and its view. The other fields are those of the page that it came in."""
+
     key: str
     view: Any
     version: int

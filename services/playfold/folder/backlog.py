@@ -26,8 +26,9 @@ class Backlog:
         await asyncio.sleep(0)
         await self._changed.until(self._has_room)
 
-    async def take(self) -> Selection:
-        await self._changed.until(lambda: self._waiting)
+    async def take(self, timeout: float | None) -> Selection | None:
+        if not await self._changed.until(lambda: self._waiting, timeout):
+            return None
         waiting, self._waiting, self._events, self._bytes = self._waiting, [], 0, 0
         self._changed.fire()
         return Selection.joined(waiting)

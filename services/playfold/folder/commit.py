@@ -21,7 +21,7 @@ from playfold.engine.views.records import (
     Head,
     Heartbeat,
     KeyedHead,
-    key_state,
+    encode_key,
     state_key,
 )
 from playfold.engine.views.serving.changelog import ViewsReader
@@ -114,7 +114,7 @@ class Committer:
             prefix = state_key(build)
             records += [
                 ProducerRecord(
-                    topic, key_state(view) if view else None, (), prefix + key, partition
+                    topic, encode_key(view) if view else None, (), prefix + key, partition
                 )
                 for key, view in views.items()
             ]

@@ -4,14 +4,15 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import aclosing
-from functools import partial
+from functools import cached_property, partial
 
 from playfold.engine.catalog.model import Build
 from playfold.engine.events.selector import Selection, Selector
 from playfold.engine.views.end_offsets import EndOffsets
+from playfold.engine.views.expiry import GRACE_MS, Expiry
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import Head, Stall, build_key
+from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.backlog import Backlog
 from playfold.folder.context import FolderContext
@@ -24,6 +25,7 @@ from playfold.platform.signals import alongside
 log = logging.getLogger(__name__)
 
 _NO_FILTERS = Selector([], "")
+_SWEEP_SECONDS = 1.0
 
 
 class View:
@@ -114,7 +116,19 @@ class View:
         backlog = Backlog()
         async with alongside(self._select_into(backlog)):
             while not self._head.stall:
-                await self._fold(await backlog.take())
+                if selection := await backlog.take(await self._remove_expired()):
+                    await self._fold(selection)
+
+    async def _remove_expired(self) -> float | None:
+        """Removes some expired keys, and gives the seconds until it should look again, if ever."""
+        if not isinstance(self._head, ExpiringHead):
+            return None
+        await self._begun.room()
+        head = self._head
+        more = self._expiry.sweep(self._current_at - GRACE_MS if head.state == "live" else 0)
+        if self._head is not head:
+            self._on_progress()
+        return 0 if more else _SWEEP_SECONDS
 
     async def _select_into(self, backlog: Backlog) -> None:
         pages = self._feed.pages(self.build.origin.history_id, self._head.position)
@@ -153,8 +167,13 @@ class View:
             name=build.name,
             skip=build.skip,
             low_priority=True,
+            expiry=self._expiry,
         )
         return self._folding
+
+    @cached_property
+    def _expiry(self) -> Expiry:
+        return Expiry(self._begun, partial(self._store.expiring, self.key))
 
     @property
     def _begun(self) -> PendingCheckpoint:

@@ -21,7 +21,8 @@ OPERATIONS = (
     *("check_definition", "try_recall", "create_definition", "update_definition"),
     *("get_definition", "list_definitions", "rebuild_view", "retire_definition"),
     *("run_definition", "get_run", "list_runs"),
-    *("get_answer", "get_standing", "list_standings", "list_keys", "get_key"),
+    *("get_answer", "get_answers", "list_rows"),
+    *("get_standing", "list_standings", "list_keys", "get_key"),
     *MEMORY_TOOLS,
 )
 TOOL_NAMES = frozenset({"get_guide", *OPERATIONS})
@@ -32,7 +33,7 @@ _READ_ONLY = frozenset(
         *("get_guide", "list_playbooks", "get_playbook", "list_playbook_events"),
         *("check_definition", "try_recall", "get_definition", "list_definitions"),
         *("get_run", "list_runs", "get_answer", "get_standing", "list_standings", "list_keys"),
-        *("get_key", "get_source", "list_sources", "memory_list"),
+        *("get_answers", "list_rows", "get_key", "get_source", "list_sources", "memory_list"),
     }
 )
 _ONLY_ADDING = frozenset(

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from playfold.agents.definitions import Documents, require_sound
+from playfold.agents.definitions import Documents, refuse_if_flawed, require_sound
 from playfold.engine.catalog.commands import SEMANTICS, Origin, RebuildView, SaveDefinition
 from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
+from playfold.engine.views.serving.lookups import lookup_flaws
 from playfold.engine.views.standing import Standing
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.platform.http.bodies import Body
@@ -43,7 +44,11 @@ class DefinitionInfo:
     input_schema: Any
     output_schema: Any
     keyed: bool
-    """Whether it is a recall function with a `view.key`."""
+    """Whether it is a recall function with `view.key` or `view.keys`."""
+    ranked: bool
+    expires_ms: int | None
+    """How long a key stays after the last event that was folded into it."""
+    lookups: list[str]
     standing: Standing | None
     saved_at: str
     saved_by: str
@@ -111,8 +116,13 @@ class Definitions:
     async def save(
         self, caller: str, id: str, type: str, name: str, source: str, expected: int
     ) -> None:
-        (await self._state.current_catalog()).playbook(id).require_active()
+        playbook, engine = (await self._state.current_catalog()).playbook(id), self._context.engine
+        playbook.require_active()
         await require_sound(self._context.checker, source, type)
+        if type == RECALL:
+            refuse_if_flawed(
+                await lookup_flaws(engine, playbook, name, await engine.document(source))
+            )
         await self._context.submit(
             SaveDefinition(
                 **stamp(caller, id),
@@ -136,6 +146,8 @@ class Definitions:
         elif version is not definition.current:
             status = "superseded"
         build = definition.builds[-1] if definition.builds and status == "active" else None
+        recall = document if isinstance(document, RecallDocument) else None
+        keying = recall.keying if recall else None
         return DefinitionInfo(
             type=definition.type,
             name=definition.name,
@@ -145,7 +157,10 @@ class Definitions:
             description=document.description,
             input_schema=document.input_schema.raw if document.input_schema else None,
             output_schema=document.output_schema.raw if document.output_schema else None,
-            keyed=isinstance(document, RecallDocument) and document.keying is not None,
+            keyed=keying is not None,
+            ranked=bool(keying and keying.rank),
+            expires_ms=keying.expires_ms if keying else None,
+            lookups=[lookup.name for lookup in recall.lookups] if recall else [],
             standing=self._state.standing(playbook, build) if build else None,
             saved_at=format_time(version.time),
             saved_by=version.caller,

@@ -6,7 +6,7 @@ from playfold.platform.resources import DOCS
 # An agent cannot follow a link, so a guide comes with the reference page of its format.
 GUIDES = {
     "recall": (
-        ("guides/write-a-recall-function.md", "reference/recall.md"),
+        ("guides/write-a-recall-function.md", "guides/keyed-jobs.md", "reference/recall.md"),
         "Writing a recall function: a bounded fold over a playbook's events",
     ),
     "reasoning": (

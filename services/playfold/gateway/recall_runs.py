@@ -16,7 +16,7 @@ from playfold.agents.runs.run_events import end_event, start_event
 from playfold.agents.runs.store.rows import Row
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.documents.schema import MAX_INPUT_BYTES
-from playfold.engine.views.serving.answers import Freshness
+from playfold.engine.views.serving.snapshots import Freshness
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.run_records import require_same
 from playfold.platform.clock import now_ms

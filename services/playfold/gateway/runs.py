@@ -12,8 +12,8 @@ from playfold.agents.runs.store.run_store import NotReadBack
 from playfold.agents.runs.store.runners import NO_RUNNER
 from playfold.engine.catalog.model import RECALL
 from playfold.engine.documents.schema import require_small
-from playfold.engine.views.serving.answers import Freshness
 from playfold.engine.views.serving.routes import MAX_AGE_HELP
+from playfold.engine.views.serving.snapshots import Freshness
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.definitions import Position
 from playfold.gateway.recall_runs import RecallRuns

@@ -10,13 +10,15 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import Field
 
-from playfold.agents.definitions import require_sound
+from playfold.agents.definitions import refuse_if_flawed, require_sound
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.catalog.model import Build, Playbook
 from playfold.engine.history.scan import scan
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.records import Head, KeyedHead, build_key
+from playfold.engine.views.serving.lookups import Lookups, lookup_flaws
+from playfold.engine.views.serving.snapshots import Freshness
 from playfold.engine.views.trial import TrialCheckpoint, Tried, trial
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.definitions import Position
@@ -65,8 +67,9 @@ class Trials:
         await require_sound(self._context.checker, new.source)
         engine, (topic, _) = self._context.engine, self._state.history(playbook)
         document = await engine.document(new.source)
-        history, earliest, end = await self._state.cluster.extent(topic)
-        end = end if new.until is None else min(new.until, end)
+        refuse_if_flawed(await lookup_flaws(engine, playbook, new.name or "", document))
+        history, earliest, whole = await self._state.cluster.extent(topic)
+        end = whole if new.until is None else min(new.until, whole)
         name, origin, skip = new.name or "", Origin(history.id, earliest), frozenset[int]()
         start = TrialCheckpoint.first(document, origin, end)
         if new.from_stall:
@@ -75,8 +78,10 @@ class Trials:
             if stall := history_stall(build, head.position, history):
                 raise Conflict("stalled", stall.error)
             head = replace(head, state="rebuilding", stall=None, **_NO_FILTER_ERRORS)
-            if isinstance(head, KeyedHead) != bool(document.keying):
-                detail = f"Only one of this document and the stalled {build.name!r} has keys."
+            if type(head) is not type(start.head):
+                keyed = isinstance(head, KeyedHead) and document.keying
+                has = "`view.expires`" if keyed else "keys"
+                detail = f"Only one of this document and the stalled {build.name!r} has {has}."
                 raise InvalidInput.at("/from_stall", detail)
             if isinstance(head, KeyedHead):
                 head = replace(head, stalled_key=None)
@@ -85,7 +90,14 @@ class Trials:
         input = None if new.input is None else json.dumps(new.input).encode()
         async with trial(engine, document, start, input, name=name, skip=skip) as attempt:
             await self._fold(playbook, attempt.folding, Origin(history.id, earliest), end)
-            return await attempt.result(partial=playbook.is_partial(origin))
+            if end == whole:
+                attempt.catch_up_with_the_time()
+            snapshots = self._context.answers.snapshots
+            lookups = await Lookups.take(snapshots, playbook.id, document, Freshness(after=end))
+            partial_lookups = any(view.build.partial for view in lookups.snapshots)
+            return await attempt.result(
+                lookups, partial=playbook.is_partial(origin) or partial_lookups
+            )
 
     async def _fold(self, playbook: Playbook, folding: Folding, earliest: Origin, end: int) -> None:
         source, position = self._context.source(playbook), folding.checkpoint.head.position

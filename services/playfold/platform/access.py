@@ -27,6 +27,8 @@ ALLOWED = {
     "list_playbooks": _ANYONE,
     "get_playbook": _ANYONE,
     "get_answer": _READERS,
+    "get_answers": _READERS,
+    "list_rows": _READERS,
     "get_standing": _READERS,
     "list_standings": _READERS,
     "get_definition": _READERS,

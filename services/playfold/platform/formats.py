@@ -61,6 +61,10 @@ class Formats(Generic[R]):
         """Of each record's newest schema. They change whenever what can be decoded does."""
         return sorted(header for header, _ in self._writers.values())
 
+    def header(self, record: type[R]) -> bytes:
+        """The bytes with which it begins every record of this type."""
+        return self._writers[record][0]
+
     def encode(self, record: R) -> bytes:
         header, schema = self._writers[type(record)]
         buffer = io.BytesIO()

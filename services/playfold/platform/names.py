@@ -5,16 +5,16 @@ import uuid
 
 from playfold.platform.problems import Cause, InvalidInput, quoted
 
-_NAME = re.compile(r"[a-z][a-z0-9-]{2,47}")
+NAME_RULE = "3 to 48 lowercase letters, digits and hyphens, a letter first"
 
+is_name = re.compile(r"[a-z][a-z0-9-]{2,47}").fullmatch
 is_topic_name = re.compile(r"[A-Za-z0-9._-]{1,249}").fullmatch
 
 
 def check_name(name: str, pointer: str) -> None:
-    if not _NAME.fullmatch(name):
-        rule = "3 to 48 lowercase letters, digits and hyphens, a letter first"
+    if not is_name(name):
         raise InvalidInput(
-            f"{quoted(name)} is not a valid name. Use {rule}.", [Cause(rule, pointer)]
+            f"{quoted(name)} is not a valid name. Use {NAME_RULE}.", [Cause(NAME_RULE, pointer)]
         )
 
 

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import asdict
 
 from playfold.agents.reasoning.models.results import Tally
-from playfold.engine.views.serving.answers import Freshness
+from playfold.engine.views.serving.snapshots import Freshness
 from playfold.runner.context import JobContext
 from playfold.runner.model_slots import count_tokens
 from playfold.runner.open_run import OpenRun, retrying

@@ -103,6 +103,7 @@ def test_every_tool_that_can_replace_or_remove_something_is_marked_destructive(s
             *("check_definition", "try_recall", "get_definition", "list_definitions"),
             *("get_run", "list_runs", "get_answer", "get_standing", "list_standings"),
             *("list_keys", "get_key", "get_source", "list_sources", "memory_list"),
+            *("get_answers", "list_rows"),
         },
     }
 

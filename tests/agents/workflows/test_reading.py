@@ -7,10 +7,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from playfold.agents.workflows.document import read_workflow
-from playfold.agents.workflows.durations import milliseconds
 from playfold.agents.workflows.effect_replayer import Run
 from playfold.agents.workflows.effects import Done, End
 from playfold.agents.workflows.execution import Execution
+from playfold.engine.documents.durations import milliseconds
 from playfold.engine.documents.flaws import Flawed
 from tests.agents.workflows.driving import HEADING, document
 
@@ -183,7 +183,7 @@ def test_tasks_that_aliases_repeat_count_against_the_limit():
     ],
 )
 def test_a_duration_is_read_in_either_form(duration, expected):
-    assert milliseconds(duration) == expected
+    assert milliseconds(duration, max_days=28) == expected
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_a_duration_is_read_in_either_form(duration, expected):
 )
 def test_what_is_not_a_duration_is_refused(duration):
     with pytest.raises(ValueError, match=r"duration|whole number"):
-        milliseconds(duration)
+        milliseconds(duration, max_days=28)
 
 
 def variations(value):

@@ -256,7 +256,8 @@ def test_the_library_and_the_sandbox_have_the_same_names(check):
                 unnamed.add(f"{owner}.{names[flaw.line - 10]}")
 
     assert absent == {}
-    assert {name.rpartition(".")[2] for name in unnamed} <= UNPROMISED
+    # A document has `lookup` only if it lists some lookups.
+    assert {name.rpartition(".")[2] for name in unnamed} <= UNPROMISED | {"lookup"}
 
 
 def test_the_examples_in_the_manual_are_accepted(check):

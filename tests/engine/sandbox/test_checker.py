@@ -132,7 +132,7 @@ def test_expressions_are_checked_alone_with_their_own_variables_and_noun():
     async def scenario(checker):
         variables = {"$view": "{ name: string; sold: number }", "$n": "number"}
         texts = ["$view.name + $n"] * 8 + ["$view.sold", "$view.nme", "1) + (2", "Math.random()"]
-        typed = expressions_on_lines(*texts, variables=variables, noun="A tag", must_be_string=True)
+        typed = expressions_on_lines(*texts, variables=variables, noun="A tag", gives="key")
 
         flaws = await checker.check_expressions(*typed)
 

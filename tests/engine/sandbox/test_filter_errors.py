@@ -98,11 +98,11 @@ def test_an_event_that_succeeds_alone_after_its_process_died_is_counted_once(
 ):
     fold = Worker.fold
 
-    async def dies_on_the_third_event(self, key, program, view, events, masks, seconds):
-        if len(events) > 2:
+    async def dies_on_the_third_event(self, key, program, view, page, seconds):
+        if len(page.events) > 2:
             self.process.kill()
             raise Died(Fault("crash", "The sandbox ended"), event=2)
-        return await fold(self, key, program, view, events, masks, seconds)
+        return await fold(self, key, program, view, page, seconds)
 
     monkeypatch.setattr(Worker, "fold", dies_on_the_third_event)
 

@@ -12,22 +12,18 @@ from playfold.engine.documents.recall import parse_recall
 from playfold.engine.events.event import Event
 from playfold.engine.sandbox import key_views
 from playfold.engine.sandbox.engine import Engine
+from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.views.folding import Folding
-from playfold.engine.views.pending import PendingCheckpoint
 from tests.engine.events.records import Stored, page_of
 from tests.engine.sandbox import generated
 from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of
+from tests.engine.views.simulated import NeverFull
 from tests.harness.keyed import LISTS, keyed
 from tests.harness.playbook import recall
 
 ROUNDS = int(os.environ.get("PLAYFOLD_TEST_ROUNDS", "1"))
 VIEW = {"a": {"a": {"b": {"c": 1}}, "b": [[1], {"a": 2}]}, "b": [{"a": []}, 3], "c": {"a": [0]}}
 KEY_LINE, BODY_LINE = 4, 8
-
-
-class NeverFull(PendingCheckpoint):
-    async def room(self):
-        """These tests commit only when they choose to."""
 
 
 class Keyed:
@@ -60,12 +56,12 @@ class Keyed:
             self.written += len(changes)
         self.pending.committed()
         views = {key: view for key, view in self.stored.items() if view}
-        counts = (len(views), sum(map(len, views.values())), self.written)
+        counts = (len(views), sum(len(view_of(v)) for v in views.values()), self.written)
         assert (self.head.keys, self.head.view_bytes, self.head.writes) == counts
         return views
 
     def values(self):
-        return {key: json.loads(view) for key, view in self.commit().items()}
+        return {key: json.loads(view_of(view)) for key, view in self.commit().items()}
 
 
 def history_of(pairs):
@@ -143,7 +139,7 @@ def test_a_keyed_view_equals_folding_each_keys_events_alone(engine, monkeypatch,
     [
         ("$event.data.a.b", "raised", "TypeError"),
         ("$event.data", "unfit", "view.key gave a number"),
-        ("[$event.data]", "unfit", "view.key gave an object"),
+        ("[$event.data]", "unfit", "view.key gave an array"),
         ('"é".repeat(128) + "e"', "size", "more than 256 bytes"),
         ('"😀"[0]', "unfit", "surrogate"),
         ("(() => { for (;;); })()", "work", "steps"),

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from playfold.engine.documents.source_events import Expression
 from playfold.engine.sandbox.plain_keys import key_at_path
 from tests.harness.keyed import keyed
 
@@ -21,12 +22,13 @@ def test_a_key_found_without_a_sandbox_is_the_one_that_a_sandbox_gives(engine, p
     assert f"$input.{path}" in source
     program, _ = engine.compile(source)
     found = {
-        text: key_at_path(f"$input.{path}", text)
+        text: key_at_path(Expression(f"$input.{path}", 1, 1), text)
         for text in map(str.encode, map(json.dumps, INPUTS))
     }
     for text, key in found.items():
         if key is not None:
             assert (
-                json.loads(engine.run(engine.fast.input_key("k", program, text, 0)).output) == key
+                json.loads(engine.run(engine.fast.answer("k", program, None, text, 0)).output)
+                == key
             )
     assert any(found.values()) == ("+" not in path)

@@ -18,8 +18,8 @@ from playfold.engine.views.records import (
     KeyedHead,
     KeyState,
     State,
-    key_state,
-    key_view,
+    decode_key,
+    encode_key,
 )
 from playfold.engine.views.state_store import StateStore
 from playfold.platform.formats import ForeignRecord
@@ -222,7 +222,7 @@ def test_a_second_reading_drops_a_head_whose_tombstone_was_compacted_away(reader
     topic.append(f"{BUILD}/state/a", None)
     topic.compact()
 
-    again = reader(topic, keep_orphaned=keep_orphaned)
+    again = reader(topic, of_folder=keep_orphaned)
     again.catch_up()
     again.store.reset()  # As when any other view's keys do not add up.
     again.position = 0
@@ -269,7 +269,7 @@ def test_only_the_writer_keeps_the_keys_of_a_build_that_has_lost_its_head(reader
     topic.commit({"a": b"1", "v": b"2"})
     topic.append(f"{BUILD}/head", None)
     topic.append(f"{BUILD}/state/a", None)
-    query, folder = reader(topic), reader(topic, keep_orphaned=True)
+    query, folder = reader(topic), reader(topic, of_folder=True)
 
     query.catch_up(), folder.catch_up()
 
@@ -281,14 +281,14 @@ def test_a_second_reading_keeps_only_the_names_of_keys_that_await_their_tombston
     topic = Topic()
     topic.commit({"a": b"[1, 2, 3]"})
     topic.append(f"{BUILD}/head", None)
-    folder = reader(topic, keep_orphaned=True)
+    folder = reader(topic, of_folder=True)
     folder.catch_up()
 
     folder.store.reset()
     folder.position = 0
     folder.catch_up()
 
-    assert list(folder.store.items(BUILD)) == [("a", b"[")]
+    assert list(folder.store.items(BUILD)) == [("a", b"0")]
 
 
 @pytest.mark.parametrize(
@@ -364,7 +364,7 @@ def test_the_first_keyed_formats_fold_to_the_same_keys(reader):
 def test_a_keys_record_is_the_avro_that_its_schema_describes(size):
     view = b"7" * size
 
-    assert key_state(view) == RECORDS.encode(KeyState(view))
-    assert key_view(key_state(view)) == view
+    assert encode_key(view) == RECORDS.encode(KeyState(view))
+    assert decode_key(encode_key(view)) == view
     with pytest.raises(ForeignRecord):
-        key_view(key_state(view)[:-1])
+        decode_key(encode_key(view)[:-1])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from playfold.engine.catalog.commands import COMMANDS, RetirePlaybook
-from playfold.engine.views.records import RECORDS, Heartbeat, key_state
+from playfold.engine.views.records import RECORDS, Heartbeat, encode_key
 from playfold.platform.clock import now_ms
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment, cli
@@ -45,7 +45,7 @@ def strayed(bootstrap, tmp_path_factory):
                 keys = {b"typed by hand", *(key for key in keys if key and key != b"@tick")}
                 strays += [(name, partition, key, b"hello") for key in keys]
                 for key in (key for key in keys if key.endswith(b"/state/")):
-                    strays += [(name, partition, key + b"ann", key_state(b"[7]")[:-1])]
+                    strays += [(name, partition, key + b"ann", encode_key(b"[7]")[:-1])]
         strays += [("catalog", 0, None, value) for value in (b"", None, b"{}", CUT_SHORT)]
         for name, partition, key, value in strays:
             producer.produce(deployment.prefix + name, value, key, partition)

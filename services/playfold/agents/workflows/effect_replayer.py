@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from playfold.agents.workflows import call_rules
-from playfold.agents.workflows.durations import milliseconds
 from playfold.agents.workflows.effects import (
     Call,
     Done,
@@ -20,8 +19,9 @@ from playfold.agents.workflows.effects import (
 )
 from playfold.agents.workflows.errors import call_error, standard
 from playfold.agents.workflows.journal import Journal, entry_of, outcome_of
-from playfold.agents.workflows.limits import MAX_CALL_DEPTH, MAX_DATA_BYTES, MAX_RUN_BYTES
+from playfold.agents.workflows.limits import MAX_CALL_DEPTH, MAX_DATA_BYTES, MAX_DAYS, MAX_RUN_BYTES
 from playfold.agents.workflows.model import CallTask, Code, Duration, EmitTask, Template
+from playfold.engine.documents.durations import milliseconds
 from playfold.engine.events.times import format_time
 from playfold.platform.strict_json import MAX_DATA_DEPTH, deeper_than
 
@@ -98,7 +98,7 @@ class EffectReplayer:
             return duration
         value = yield from self.value(duration, frame)
         try:
-            return milliseconds(value)
+            return milliseconds(value, MAX_DAYS)
         except ValueError as error:
             raise standard("validation", "The duration is not valid", str(error)) from None
 

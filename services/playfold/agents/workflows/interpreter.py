@@ -7,7 +7,6 @@ from itertools import count
 
 import msgspec
 
-from playfold.agents.workflows.durations import backed_off
 from playfold.agents.workflows.effect_replayer import (
     Effectful,
     EffectReplayer,
@@ -216,7 +215,7 @@ class Interpreter:
                 break
             delay = yield from self._effects.measure(retry.delay, catching)
             pause = replace(frame, key=f"{frame.key}.{number}")
-            yield from self._effects.wait(backed_off(delay, retry.backoff, number), pause)
+            yield from self._effects.wait(retry.pause(delay, number), pause)
         return (yield from self._tasks(attempt.handler, data, catching))[0]
 
 

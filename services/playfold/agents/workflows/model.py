@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from playfold.agents.workflows.limits import MAX_MS
 from playfold.engine.documents.schema import Schema
 from playfold.engine.documents.sections import Section
 from playfold.engine.documents.source_events import Expression
@@ -66,6 +67,16 @@ class Retry:
     delay: Duration
     backoff: Backoff
     count: int
+
+    def pause(self, delay: int, retry: int) -> int:
+        """The wait before a retry, given the delay in milliseconds. The first is number 1."""
+        match self.backoff:
+            case "constant":
+                return delay
+            case "linear":
+                return delay * retry
+            case "exponential":
+                return delay << min(retry - 1, MAX_MS.bit_length())
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from playfold.agents.workflows.durations import milliseconds
-from playfold.agents.workflows.limits import MAX_EXPRESSION_CHARACTERS, MAX_EXPRESSIONS, MAX_ITEMS
+from playfold.agents.workflows.limits import (
+    MAX_DAYS,
+    MAX_EXPRESSION_CHARACTERS,
+    MAX_EXPRESSIONS,
+    MAX_ITEMS,
+)
 from playfold.agents.workflows.model import Code, Duration, Template
+from playfold.engine.documents.durations import milliseconds
 from playfold.engine.documents.flaws import MAX_FLAWS, Flaw, Flawed
 from playfold.engine.documents.nodes import Node, inexact_integers, members
 from playfold.engine.documents.sections import Section
@@ -121,7 +126,7 @@ class WorkflowReader:
         if any(map(is_expression, node.scalars())):
             return self.template(node, scope)
         try:
-            return milliseconds(node.value)
+            return milliseconds(node.value, MAX_DAYS)
         except ValueError as error:
             self.refuse(node, str(error))
             return 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from playfold.agents.bots.commands import TICK_KEY
 from playfold.cli.doctor.report import Finding, Remedies, Report
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.records import RECORDS, KeyState
+from playfold.engine.views.records import RECORDS, IndexedKeyState, KeyState
 from playfold.platform.clock import now_ms
 from playfold.platform.formats import ForeignRecord, UnknownFormat, read_fields
 from playfold.platform.kafka.cluster import Cluster
@@ -78,7 +78,7 @@ def _read(cluster: Cluster, spec: TopicSpec, message: Message) -> None:
         schemas = "ingest" if spec.name == names.cursors else spec.name.removeprefix(names.prefix)
         record, _ = read_fields(schemas, value or b"")
         # A known record under an unknown key is a newer format too.
-        if spec.name == names.views and record != KeyState.__name__:
+        if spec.name == names.views and record not in (KeyState.__name__, IndexedKeyState.__name__):
             key = (message.key() or b"").decode(errors="replace")
             Checkpoints().apply(0, key, RECORDS.decode(value or b""))
 

@@ -5,28 +5,34 @@ from dataclasses import dataclass
 
 from playfold.engine.documents.flaws import Flaw, Flawed
 from playfold.engine.documents.headings import read_document, read_heading, read_schemas
+from playfold.engine.documents.keying import Keying, read_keying
 from playfold.engine.documents.nodes import Node, inexact_integers
 from playfold.engine.documents.schema import MAX_DEPTH, Schema
 from playfold.engine.documents.sections import Section
-from playfold.engine.documents.source_events import (
-    DataFilter,
-    Expression,
-    Keying,
-    read_filters,
-    read_keying,
-)
+from playfold.engine.documents.source_events import DataFilter, read_filters
 from playfold.engine.events.event import Filter
+from playfold.platform.names import NAME_RULE, is_name
 
 MAX_DESCRIPTION_CHARACTERS = 1_000
 MAX_VIEW_BYTES = 524_288
+MAX_LOOKUPS = 32
 
 SECTIONS = {
     "source": ("events",),
-    "view": ("initial", "schema", "key"),
+    "view": ("initial", "schema", "key", "keys", "expires", "rank"),
     "input": ("schema", "key"),
     "output": ("schema",),
 }
-KEYS = ("language", "description", *SECTIONS)
+KEYS = ("language", "description", "lookups", *SECTIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """A function that `answer` may look into, and where the document names it."""
+
+    name: str
+    line: int
+    column: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +51,7 @@ class RecallDocument:
     module_line: int
     keying: Keying | None = None
     """Set for a keyed view. The initial view and its schema then apply to each key."""
-
-    def expressions(self) -> list[tuple[str, Expression]]:
-        """The filter and key expressions, each with the name of the variable that it may use."""
-        found = [("$data", data) for data in self.data_filters if isinstance(data, Expression)]
-        if self.keying:
-            found += [("$event", self.keying.of_event), ("$input", self.keying.of_input)]
-        return found
+    lookups: tuple[Lookup, ...] = ()
 
 
 def parse_recall(source: str, *, stored: bool = False) -> RecallDocument:
@@ -77,6 +77,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         flaws.append(root.keys.get("source", root).flaw(message))
 
     keying = read_keying(found, flaws)
+    lookups = _read_lookups(root.children["lookups"], flaws) if "lookups" in root.children else ()
     schemas = read_schemas(found, SECTIONS, flaws, stored=stored)
 
     place = root.keys.get("view", root)
@@ -98,7 +99,22 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         module=body.text,
         module_line=body.first_line,
         keying=keying,
+        lookups=lookups,
     )
+
+
+def _read_lookups(names: Node, flaws: list[Flaw]) -> tuple[Lookup, ...]:
+    if not isinstance(names.value, list) or len(names.value) > MAX_LOOKUPS:
+        rule = f"a list of up to {MAX_LOOKUPS} functions, such as `[product-names]`"
+        flaws.append(names.flaw(f"`lookups` is {rule}."))
+        return ()
+    lookups: dict[str, Lookup] = {}
+    for name in names.children.values():
+        if isinstance(name.value, str) and is_name(name.value):
+            lookups.setdefault(name.value, Lookup(name.value, name.line, name.column))
+        else:
+            flaws.append(name.flaw(f"A function's name is {NAME_RULE}."))
+    return tuple(lookups.values())
 
 
 def _heading_flaws(root: Node) -> Iterator[Flaw]:

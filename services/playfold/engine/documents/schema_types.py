@@ -30,17 +30,21 @@ _SHAPED_BY = {
 
 
 def declare_types(document: RecallDocument) -> str:
-    """The declarations of `View`, `Input`, `Output` and the types of their `$defs`."""
+    """The declarations of `View`, `Input`, `Output`, the types of their `$defs`, and `lookup`."""
     schemas = {
         "View": document.view_schema,
         "Input": document.input_schema,
         "Output": document.output_schema,
     }
-    return "".join(
+    types = "".join(
         f"type {alias} = {text};\n"
         for name, schema in schemas.items()
         for alias, text in _Types(name, schema.raw if schema else True).aliases()
     )
+    # The other function can be saved again at any time, so its view has no type here.
+    if names := " | ".join(json.dumps(lookup.name) for lookup in document.lookups):
+        types += f"declare function lookup(name: {names}, key: string): any;\n"
+    return types
 
 
 class _Types:

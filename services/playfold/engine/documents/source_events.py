@@ -1,7 +1,6 @@
-"""`source.events`, `view.key` and `input.key`: which events a view takes, and under which key."""
+"""`source.events`, the filters that choose a view's events, and the `${ … }` expressions."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,10 +13,7 @@ MAX_FILTERS = 8
 
 _ATTRIBUTE = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _NOT_COMPARED = {"id", "time", "specversion", "datacontenttype", "dataschema", "data_base64"}
-
-MAX_KEY_BYTES = 256
-
-_EXAMPLES = {"view.key": "$event.subject", "input.key": "$input.customer"}
+_is_path = re.compile(r"\$\w+(\??\.[A-Za-z_]\w*)*", re.ASCII).fullmatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +23,11 @@ class Expression:
     text: str
     line: int
     column: int
+
+    def path_from(self, variable: str) -> list[str] | None:
+        """The steps after the variable, if it is as plain as `$input.customer?.id`."""
+        first, *steps = self.text.replace("?", "").split(".")
+        return steps if first == variable and _is_path(self.text) else None
 
     def place(self, offset: int, front_matter: Section) -> tuple[int, int]:
         """The line and column of a character of the text.
@@ -112,25 +113,3 @@ def read_expression(node: Node, flaws: list[Flaw], example: str) -> Expression:
     opening = re.search(r"\$\{\s*", node.written)
     line, column = Section(node.written, node.line).place(opening.end() if opening else 0)
     return Expression(text, line, column + node.column - 1 if line == node.line else column)
-
-
-@dataclass(frozen=True, slots=True)
-class Keying:
-    of_event: Expression
-    of_input: Expression
-
-
-def read_keying(found: Mapping[str, Node], flaws: list[Flaw]) -> Keying | None:
-    """`found` has the front matter's nodes by their dotted names."""
-    given = [name for name in _EXAMPLES if name in found]
-    expressions = []
-    for name, example in _EXAMPLES.items():
-        written = f"`'${{ {example} }}'`"
-        if name in given and is_expression(found[name]):
-            expressions.append(read_expression(found[name], flaws, example))
-        elif name in given:
-            flaws.append(found[name].flaw(f"`{name}` is an expression, such as {written}."))
-        elif given:
-            message = f"`{given[0]}` needs `{name}` as well, such as {written}."
-            flaws.append(found[given[0]].flaw(message))
-    return Keying(*expressions) if len(expressions) == len(_EXAMPLES) else None

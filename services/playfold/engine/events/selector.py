@@ -23,6 +23,8 @@ class Selection(NamedTuple):
     masks: bytes
     """Bit k says that the event passed filter k, apart from that filter's `data`."""
     offsets: Array
+    times: Array
+    """When each event was appended."""
     counted: Mapping[str, Array]
     """By the name of the count in a head."""
     end: int
@@ -44,6 +46,7 @@ class Selection(NamedTuple):
             list(chain.from_iterable(part.events for part in parts)),
             b"".join(part.masks for part in parts),
             np.concatenate([part.offsets for part in parts]),
+            np.concatenate([part.times for part in parts]),
             counted,
             parts[-1].end,
             timed[0].first_time,
@@ -86,8 +89,16 @@ class Selector:
         if counted:
             counted["reused_ids"] = offsets[(kinds == Kind.REUSED_ID) & (masks > 0)]
         (taken,) = masks.nonzero()
-        events, times = page.events(taken), (page.first_time, page.last_time)
-        return Selection(events, masks[taken].tobytes(), offsets[taken], counted, page.end, *times)
+        return Selection(
+            page.events(taken),
+            masks[taken].tobytes(),
+            offsets[taken],
+            page.records["time"][taken],
+            counted,
+            page.end,
+            page.first_time,
+            page.last_time,
+        )
 
     def _masks(self, page: Page) -> Array:
         types = page.records["type"]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 
@@ -28,7 +28,8 @@ class TypedExpression(msgspec.Struct, frozen=True, rename="camel"):
     """The TypeScript type of each variable in scope, by name, such as `$data`."""
     noun: str
     """What messages call the expression, such as "A key"."""
-    must_be_string: bool = False
+    gives: Literal["key", "keys", "rank"] | None = None
+    """What its result must be fit for."""
 
 
 class _Problem(msgspec.Struct):
@@ -96,7 +97,7 @@ class Checker:
             await self._discard()
 
     async def _request(
-        self, recall: dict[str, str] | None, expressions: Sequence[TypedExpression]
+        self, recall: Mapping[str, object] | None, expressions: Sequence[TypedExpression]
     ) -> _Reply:
         request = msgspec.json.encode({"recall": recall, "expressions": expressions})
         async with self._lock:
@@ -149,8 +150,8 @@ def _library() -> bytes:
     return msgspec.json.encode({path.name: path.read_text("utf-8") for path in files})
 
 
-def _read_recall(source: str) -> tuple[dict[str, str], list[TypedExpression]]:
-    """A recall document's module with the types of its schemas, and its filters and keys."""
+def _read_recall(source: str) -> tuple[dict[str, object], list[TypedExpression]]:
+    """A recall document's module with the types of its schemas, and its expressions."""
     document = parse_recall(source)
     # Any data may reach an expression, which has no room to narrow it. Hence `any`.
     expressions = [
@@ -161,9 +162,16 @@ def _read_recall(source: str) -> tuple[dict[str, str], list[TypedExpression]]:
     if keying := document.keying:
         event = {"$event": 'Omit<Event, "data"> & { data?: any }'}
         input = {"$input": "Input" if document.input_schema else "any"}
-        expressions.append(TypedExpression(keying.of_event, event, "A key", must_be_string=True))
-        expressions.append(TypedExpression(keying.of_input, input, "A key", must_be_string=True))
-    return {"types": declare_types(document), "module": document.module}, expressions
+        view = {"$view": "View" if document.view_schema else "any"}
+        if keying.several:
+            expressions.append(TypedExpression(keying.of_event, event, "`view.keys`", "keys"))
+        else:
+            expressions.append(TypedExpression(keying.of_event, event, "A key", "key"))
+        expressions.append(TypedExpression(keying.of_input, input, "A key", "key"))
+        if keying.rank:
+            expressions.append(TypedExpression(keying.rank, view, "A rank", "rank"))
+    types = declare_types(document)
+    return {"types": types, "module": document.module, "keyed": bool(keying)}, expressions
 
 
 def _expression_flaws(

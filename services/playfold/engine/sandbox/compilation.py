@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,7 +22,6 @@ TIME_LIMIT = 60.0
 HEAP_MIB = 512
 
 _SCRIPT = Path(__file__).with_name("compiler") / "main.ts"
-_PATH = re.compile(r"\$event(\??\.\w+)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +93,13 @@ class Compiler:
 
 
 def _sources(document: RecallDocument) -> list[Any]:
-    """What to compile: the module, then each filter's expression, then the keys'."""
+    """What to compile: the module, then each filter's expression, the keys', and any rank."""
     sources = [{"text": document.module, "line": document.module_line, "entry": "fold"}]
-    for variable, expression in document.expressions():
+    expressions = [("$data", one) for one in document.data_filters if isinstance(one, Expression)]
+    if keying := document.keying:
+        expressions += [("$event", keying.of_event), ("$input", keying.of_input)]
+        expressions += [("$view", keying.rank)] if keying.rank else []
+    for variable, expression in expressions:
         text = f"function test({variable}) {{ return ({expression.text}\n); }}"
         sources.append({"text": text, "line": expression.line, "entry": "test"})
     return sources
@@ -105,7 +107,7 @@ def _sources(document: RecallDocument) -> list[Any]:
 
 def _answer_program(units: list[Any]) -> Program:
     absent = dict.fromkeys(("viewSchema", "outputSchema", "keying"))
-    definition = _encode({"module": units[0], "filters": [], **absent})
+    definition = _encode({"module": units[0], "filters": [], "lookups": [], **absent})
     return Program(definition, answers_with_view=False, filter_count=0)
 
 
@@ -117,19 +119,24 @@ def _recall_program(document: RecallDocument, units: list[Any]) -> Program:
             filters.append({"test": tests.pop(0)})
         else:
             filters.append(None if data is None else {"equals": data.decode()})
-    view, output = document.view_schema, document.output_schema
+    view, output, keying = document.view_schema, document.output_schema, document.keying
     definition = {
         "module": module,
         "filters": filters,
         "viewSchema": view and rule_table(view),
         "outputSchema": output and rule_table(output),
-        "keying": document.keying
+        "keying": keying
         and {
             "ofEvent": tests[0],
+            "several": keying.several,
+            "onlyReads": keying.of_event.path_from("$event") is not None,
             "ofInput": tests[1],
-            "onlyReads": bool(_PATH.fullmatch(document.keying.of_event.text)),
+            "rank": keying.rank
+            and {"expression": tests[2], "path": keying.rank.path_from("$view")},
+            "expiresMs": keying.expires_ms,
             "initial": document.initial.decode(),
         },
+        "lookups": [lookup.name for lookup in document.lookups],
     }
     answers = "refusal" in module or "answer" in module["functions"]
     return Program(

@@ -31,15 +31,29 @@ export function utf8(text: string): Uint8Array {
 export function serve(reply: (request: Uint8Array[]) => Part[]): void {
   const requests = new FrameReader();
   send([]);
-  for (let request; (request = requests.next()) !== null;) send(reply(request));
+  for (let request; (request = requests.next()) !== null;) {
+    const parts = reply(request);
+    requireInStep();
+    send(parts);
+  }
 }
 
 /** Queries the parent during a request. The reply's parts are valid until the next `ask`. */
 export function ask(question: Part[]): Uint8Array[] {
+  requireInStep();
+  asking = true;
   send(question);
   const answer = answers.next();
   if (answer === null) throw new Error("The parent has hung up");
+  asking = false;
   return answer;
+}
+
+let asking = false;
+
+/** If a stack overflow has cut `ask` short, the next frame would be taken for another. */
+function requireInStep(): void {
+  if (asking) throw new Error("A question to the parent was left unfinished");
 }
 
 /** Reads frames into one buffer. */

@@ -11,7 +11,11 @@ PAGE_VIEW_BYTES = 3 << 20
 _READ_AT_ONCE = 64
 
 Read: TypeAlias = Callable[[Sequence[str]], list[bytes]]
-"""Reads the views of some keys, as JSON. A key that is still at `view.initial` gives `b""`."""
+"""Reads the states of some keys, as `key_state.py` describes them."""
+
+
+def no_keys(keys: Sequence[str]) -> list[bytes]:
+    return [b""] * len(keys)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,16 @@ from weakref import WeakValueDictionary
 
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.process import SandboxUnavailable
-from playfold.engine.sandbox.results import Answer, Fault, FilterCounts, Folded, V
+from playfold.engine.sandbox.results import (
+    Answer,
+    EventPage,
+    Fault,
+    FilterCounts,
+    Folded,
+    LookUp,
+    Question,
+    V,
+)
 from playfold.engine.sandbox.sandbox import Sandbox
 from playfold.engine.sandbox.shared_sandbox import SharedSandbox
 from playfold.engine.sandbox.worker import HELD_VIEW_BYTES
@@ -73,36 +82,44 @@ class Sandboxes:
         view: V,
         events: Sequence[bytes],
         masks: bytes,
+        times: Sequence[int] = (),
         *,
         background: bool = False,
     ) -> Folded[V]:
         """Folds events into a view, and may stop early to let others have their turn.
 
-        Each event is JSON, and its mask has a bit for each filter whose attributes it passed.
-        Work in the `background` gives way to other processes when the cores are busy.
+        `EventPage` describes the events, masks and times. Work in the `background` gives way to
+        other processes when the cores are busy.
         """
         if len(events) != len(masks):
             raise ValueError(f"There are {len(events)} events and {len(masks)} masks")
         if not events:
             return Folded(view, 0, 0, None, None, filters=FilterCounts.zero(program.filter_count))
         async with self._borrow(key, view, background) as sandbox:
-            return await sandbox.fold(key, program, view, events, masks)
+            return await sandbox.fold(key, program, view, EventPage(events, masks, times))
+
+    async def answers(
+        self,
+        key: str,
+        program: Program,
+        questions: Sequence[Question],
+        now_ms: int,
+        look_up: LookUp | None = None,
+    ) -> list[Answer | Fault]:
+        """Answers the first few of the questions, and at least one. Only the last can fail.
+
+        Either all of them have a view, or none has.
+        """
+        if program.answers_with_view and questions[0].view:
+            return [Answer(view or b"", timeless=True) for _, view, _ in questions]
+        async with self._borrow(key, questions[-1].view) as sandbox:
+            return await sandbox.answers(key, program, questions, now_ms, look_up)
 
     async def answer(
-        self, key: str, program: Program, view: bytes, input: bytes, now_ms: int
+        self, key: str, program: Program, view: bytes | None, input: bytes, now_ms: int
     ) -> Answer | Fault:
-        """The input is JSON, and has been checked against its schema."""
-        if program.answers_with_view:
-            return Answer(view, timeless=True)
-        async with self._borrow(key, view) as sandbox:
-            return await sandbox.answer(key, program, view, input, now_ms)
-
-    async def input_key(
-        self, key: str, program: Program, input: bytes, now_ms: int
-    ) -> Answer | Fault:
-        """What a keyed program's `input.key` gives: a string or null, as JSON."""
-        async with self._borrow(key, None) as sandbox:
-            return await sandbox.answer(key, program, None, input, now_ms)
+        """As `answers`, for one question."""
+        return (await self.answers(key, program, [Question(input, view)], now_ms))[0]
 
     def release(self, key: str) -> None:
         """Has the key's program and view forgotten. Its process stays, ready for the next."""

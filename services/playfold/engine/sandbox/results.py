@@ -1,13 +1,27 @@
-"""What a sandbox gives back."""
+"""What a sandbox is asked, and what it gives back."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from playfold.engine.sandbox.key_views import KeyViews
 
 V = TypeVar("V", bytes, KeyViews)
 """A view: its JSON, or for a keyed view the `KeyViews` that reads each key's."""
+
+
+class EventPage(NamedTuple):
+    """The events of one call to a sandbox."""
+
+    events: Sequence[bytes]
+    masks: bytes
+    """For each event, a bit for each filter whose attributes it passed."""
+    times: Sequence[int] = ()
+    """For a view whose keys expire: when each event was appended, never going back."""
+
+    def part(self, start: int, stop: int) -> "EventPage":
+        return EventPage(self.events[start:stop], self.masks[start:stop], self.times[start:stop])
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +106,23 @@ class Folded(Generic[V]):
     """What the filters were given, and what they threw, among the consumed events."""
 
 
+class Question(NamedTuple):
+    input: bytes
+    """JSON that has been checked against its schema."""
+    view: bytes | None = None
+    """None asks for the key that the input names: a string or null, as JSON."""
+    key: str | None = None
+    """In a keyed view, the key whose view that is."""
+
+
+LookUp: TypeAlias = Callable[[str, str], bytes]
+"""Gives a key's view in another function, by the function's name. What it raises ends the call."""
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     output: bytes
     timeless: bool
     """The code never read the clock, so the same view and input always give the same output."""
+    lookups: tuple[tuple[str, str], ...] = ()
+    """The names and keys of the other views that the output also depends on."""

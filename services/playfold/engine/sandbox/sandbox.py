@@ -12,10 +12,21 @@ from dataclasses import replace
 
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.process import SandboxUnavailable
-from playfold.engine.sandbox.results import Answer, Fault, FilterCounts, Folded, V
+from playfold.engine.sandbox.results import (
+    Answer,
+    EventPage,
+    Fault,
+    FilterCounts,
+    Folded,
+    LookUp,
+    Question,
+    V,
+)
 from playfold.engine.sandbox.worker import PAGE_SECONDS, Died, Trace, Worker
 
 TRIES = 3
+
+_OUTPUT_BYTES = 2 << 20
 
 
 class Sandbox:
@@ -30,37 +41,39 @@ class Sandbox:
         self._starting = asyncio.Lock()
         self._closed = False
 
-    async def fold(
-        self, key: str, program: Program, view: V, events: Sequence[bytes], masks: bytes
-    ) -> Folded[V]:
+    async def fold(self, key: str, program: Program, view: V, page: EventPage) -> Folded[V]:
         # This run can blame no event, so it doesn't count as a try and needn't last as long.
         with suppress(Died):
             worker = await self._usual_worker()
             seconds = PAGE_SECONDS + self._time_limit / 4
-            return await worker.fold(key, program, view, events, masks, seconds)
+            return await worker.fold(key, program, view, page, seconds)
         try:
-            return await self._find_fault(key, program, view, events, masks)
+            return await self._find_fault(key, program, view, page)
         finally:
             self._kill()
 
-    async def answer(
-        self, key: str, program: Program, view: bytes | None, input: bytes, now_ms: int
-    ) -> Answer | Fault:
-        """A caller is waiting, so a crash is retried only once, and a time-out is not retried."""
-        try:
-            worker = await self._usual_worker()
-            return await worker.answer(key, program, view, input, now_ms, self._time_limit)
-        except Died as death:
-            if death.fault.kind == "time":
-                return death.fault
-        try:
-            worker = await self._fresh_worker("lines")
-            return await worker.answer(key, program, view, input, now_ms, self._time_limit)
-        except Died as death:
-            self._check_open()
-            return death.fault
-        finally:
-            self._kill()
+    async def answers(
+        self,
+        key: str,
+        program: Program,
+        questions: Sequence[Question],
+        now_ms: int,
+        look_up: LookUp | None,
+    ) -> list[Answer | Fault]:
+        """Answers the first few of the questions, and at least one. Only the last can fail."""
+        if len(questions) > 1:
+            with suppress(Died):
+                worker, seconds = await self._usual_worker(), PAGE_SECONDS + self._time_limit / 4
+                return await worker.answers(key, program, questions, now_ms, look_up, seconds)
+        # One at a time, so that a death has a question to blame.
+        results: list[Answer | Fault] = []
+        room = _OUTPUT_BYTES
+        for question in questions:
+            results.append(await self._answer_alone(key, program, question, now_ms, look_up))
+            last = results[-1]
+            if isinstance(last, Fault) or (room := room - len(last.output)) <= 0:
+                break
+        return results
 
     async def start(self) -> None:
         """Makes sure that it has a process. The calls do that too."""
@@ -78,24 +91,38 @@ class Sandbox:
             if self._worker is not None:
                 await self._worker.process.close()
 
-    async def _find_fault(
-        self, key: str, program: Program, view: V, events: Sequence[bytes], masks: bytes
-    ) -> Folded[V]:
+    async def _answer_alone(
+        self, key: str, program: Program, question: Question, now_ms: int, look_up: LookUp | None
+    ) -> Answer | Fault:
+        """A caller is waiting, so a crash is retried only once, and a time-out is not retried."""
+        call = key, program, [question], now_ms, look_up, self._time_limit
+        try:
+            return (await (await self._usual_worker()).answers(*call))[0]
+        except Died as death:
+            if death.fault.kind == "time":
+                return death.fault
+        try:
+            return (await (await self._fresh_worker("lines")).answers(*call))[0]
+        except Died as death:
+            self._check_open()
+            return death.fault
+        finally:
+            self._kill()
+
+    async def _find_fault(self, key: str, program: Program, view: V, page: EventPage) -> Folded[V]:
         try:
             worker = await self._fresh_worker("events")
             # The last event of a page may start as the page's own time runs out.
-            return await worker.fold(
-                key, program, view, events, masks, PAGE_SECONDS + self._time_limit
-            )
+            return await worker.fold(key, program, view, page, PAGE_SECONDS + self._time_limit)
         except Died as death:
             at, kind = death.event or 0, death.fault.kind
 
         before = Folded(view, 0, 0, None, None)
         if at:
-            before = await self._find_fault(key, program, view, events[:at], masks[:at])
+            before = await self._find_fault(key, program, view, page.part(0, at))
             if before.consumed < at:
                 return before
-        alone = await self._try_alone(key, program, before.view, events[at], masks[at : at + 1])
+        alone = await self._try_alone(key, program, before.view, page.part(at, at + 1))
         if kind == "memory" and alone.consumed:
             # The write barrier's bookkeeping overflowed the heap, and would do so again.
             self._plain_keys.add(key)
@@ -109,14 +136,12 @@ class Sandbox:
             filters=before.filters.followed_by(alone.filters, at),
         )
 
-    async def _try_alone(
-        self, key: str, program: Program, view: V, event: bytes, mask: bytes
-    ) -> Folded[V]:
+    async def _try_alone(self, key: str, program: Program, view: V, event: EventPage) -> Folded[V]:
         """Retries one event without the incremental check, whose memory must not cause a stall."""
         for _ in range(TRIES - 1):
             try:
                 worker = await self._fresh_worker("lines")
-                return await worker.fold(key, program, view, [event], mask, self._time_limit)
+                return await worker.fold(key, program, view, event, self._time_limit)
             except Died as death:
                 fault = death.fault
         self._check_open()

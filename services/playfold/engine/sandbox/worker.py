@@ -13,7 +13,16 @@ from msgspec.structs import asdict
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.key_views import KeyViews
 from playfold.engine.sandbox.process import DenoProcess, Exited
-from playfold.engine.sandbox.results import Answer, Fault, FilterCounts, Folded, V
+from playfold.engine.sandbox.results import (
+    Answer,
+    EventPage,
+    Fault,
+    FilterCounts,
+    Folded,
+    LookUp,
+    Question,
+    V,
+)
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +33,7 @@ PAGE_SECONDS = 0.25
 HELD_VIEW_BYTES = 1 << 20
 """The JSON of all the views that a process keeps. As values, they take many times as much."""
 
+_BUDGET_MS = PAGE_SECONDS * 1000
 _HELD_PROGRAMS = 128
 _SCRIPT = Path(__file__).with_name("runtime") / "main.ts"
 _V8_FLAGS = (
@@ -62,11 +72,12 @@ class _Page(msgspec.Struct, rename="camel"):
 
 class _AnswerStatus(msgspec.Struct):
     timeless: bool = False
+    lookups: tuple[tuple[str, str], ...] = ()
     fault: Fault | None = None
 
 
 _decode_page = msgspec.json.Decoder(_Page).decode
-_decode_status = msgspec.json.Decoder(_AnswerStatus).decode
+_decode_statuses = msgspec.json.Decoder(list[_AnswerStatus]).decode
 _decode_keys = msgspec.json.Decoder(list[str]).decode
 _encode = msgspec.json.encode
 
@@ -112,80 +123,85 @@ class Worker:
             self._unwanted.add(key)
 
     async def fold(
-        self,
-        key: str,
-        program: Program,
-        view: V,
-        events: Sequence[bytes],
-        masks: bytes,
-        seconds: float,
+        self, key: str, program: Program, view: V, page: EventPage, seconds: float
     ) -> Folded[V]:
-        lines = b"\0".join([*events, b""])
-        command = {"do": "fold", "budget": PAGE_SECONDS * 1000}
+        sent = page.masks, b"\0".join([*page.events, b""])
         if isinstance(view, KeyViews):
-            command["do"] = "foldKeys"
-            reply = await self._call(key, program, view, seconds, command, masks, lines)
-            outcome, keys, views = reply
-            view = view.after(dict(zip(_decode_keys(keys), views.split(b"\0"), strict=False)))
+            command = {"do": "foldKeys", "times": page.times}
+            outcome, keys, *parts = await self._call(key, program, seconds, command, (), sent, view)
+            states = b"\0".join(parts).split(b"\0")
+            view = view.after(dict(zip(_decode_keys(keys), states, strict=False)))
         else:
-            outcome, changed = await self._call(key, program, view, seconds, command, masks, lines)
-            view = changed or view
-            if held := self._held.get(key):
-                held.view = view
-        page = asdict(_decode_page(outcome))
-        if page.pop("disputed"):
+            outcome, new = await self._call(key, program, seconds, {"do": "fold"}, [view], sent)
+            view = new or view
+            self._note_view(key, view)
+        fields = asdict(_decode_page(outcome))
+        if fields.pop("disputed"):
             log.error(
                 "The full check disputed the incremental one, so the page was folded again "
                 "without it. The view is right, but this is a bug in Playfold: please report it."
             )
-        return Folded(view, **page)
+        return Folded(view, **fields)
 
-    async def answer(
+    async def answers(
         self,
         key: str,
         program: Program,
-        view: bytes | None,
-        input: bytes,
+        questions: Sequence[Question],
         now_ms: int,
+        look_up: LookUp | None,
         seconds: float,
-    ) -> Answer | Fault:
-        """With no view, the output is the key that the input names."""
-        command = {"do": "answer" if view else "key", "now": now_ms}
-        outcome, output = await self._call(key, program, view, seconds, command, input)
-        status = _decode_status(outcome)
-        return status.fault or Answer(output, status.timeless)
+    ) -> list[Answer | Fault]:
+        """Answers the first few of the questions, and at least one. Only the last can fail."""
+        inputs, maybe_views, keys = zip(*questions, strict=True)
+        views = () if maybe_views[0] is None else maybe_views
+        command = {"do": "answer" if views else "key", "now": now_ms, "keys": keys}
+        outcome, outputs = await self._call(key, program, seconds, command, views, inputs, look_up)
+        statuses = _decode_statuses(outcome)
+        if views:
+            self._note_view(key, views[len(statuses) - 1])
+        return [
+            status.fault or Answer(output, status.timeless, status.lookups)
+            for status, output in zip(statuses, outputs.split(b"\0"), strict=False)
+        ]
 
     async def _call(
         self,
         key: str,
         program: Program,
-        view: bytes | KeyViews | None,
         seconds: float,
         command: Mapping[str, object],
-        *payloads: bytes,
+        views: Sequence[bytes],
+        payloads: Sequence[bytes],
+        source: KeyViews | LookUp | None = None,
     ) -> list[bytes]:
-        event = line = folding = None
+        """`source` has what the process may ask for meanwhile: keys' states, or other views."""
+        event = line = folding = refusal = None
         try:
             async with asyncio.timeout(seconds):
-                held = await self._hold(key, program)
-                if isinstance(view, bytes):
-                    payloads, held.view = (b"" if view == held.view else view, *payloads), view
+                held, sent = await self._hold(key, program), []
+                for view in views:
+                    sent.append(b"" if view == held.view else view)
+                    held.view = view
                 self._make_room()
-                command = {**command, "key": key, "forget": self._unwanted}
+                command = {**command, "key": key, "forget": self._unwanted, "budget": _BUDGET_MS}
                 self._unwanted = set()
-                kind, *reply = await self.process.request(_encode(command), *payloads)
+                kind, *reply = await self.process.request(_encode(command), *sent, *payloads)
                 while kind != b"done":
-                    if kind == b"keys" and isinstance(view, KeyViews):
+                    if kind == b"keys" and isinstance(source, KeyViews):
                         keys = _decode_keys(reply[0])
                         folding = keys[0] if len(keys) == 1 else None
-                        kind, *reply = await self.process.request(self._views_of(keys, view))
-                        continue
-                    if kind == b"event":
-                        event = int(reply[0])
+                        kind, *reply = await self.process.request(self._views_of(keys, source))
+                    elif kind == b"lookup" and callable(source):
+                        try:
+                            found = [source(reply[0].decode(), reply[1].decode())]
+                        except Exception as error:  # The answer ends, and the process lives on.
+                            found, refusal = [], error
+                        kind, *reply = await self.process.request(*found)
                     else:
-                        line = int(reply[0])
-                    kind, *reply = await self.process.receive()
-                return reply
+                        event = int(reply[0]) if kind == b"event" else event
+                        line = int(reply[0]) if kind == b"line" else line
+                        kind, *reply = await self.process.receive()
         except TimeoutError:
             fault = Fault("time", f"The code ran for more than {seconds:g} s", line, folding)
         except Exited as error:
@@ -196,7 +212,17 @@ class Worker:
             else:
                 log.warning("A sandbox crashed. %s", str(error)[:2_000])
                 fault = Fault("crash", f"The sandbox ended ({error.how})", line, folding)
+        else:
+            if refusal is None:
+                return reply
+            self.forget(key)  # Which of the views it was left holding is not known.
+            raise refusal
         raise Died(fault, event)
+
+    def _note_view(self, key: str, view: bytes) -> None:
+        """Records which view the process holds after a call."""
+        if held := self._held.get(key):
+            held.view = view
 
     async def _hold(self, key: str, program: Program) -> _Held:
         """Makes the key the most recently used, and sends its program if the process lacks it."""

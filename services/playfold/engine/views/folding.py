@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping
 from itertools import accumulate, zip_longest
 
+import numpy as np
 from msgspec.structs import replace
 
 from playfold.engine.catalog.model import RECALL
@@ -14,15 +15,29 @@ from playfold.engine.events.selector import Selection, Selector
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_views import KeyViews
-from playfold.engine.sandbox.results import FilterCounts, Folded, V
+from playfold.engine.sandbox.results import EventPage, FilterCounts, Folded, V
+from playfold.engine.views.expiry import BATCH_KEYS, GRACE_MS, Expiry
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import ONLY_KEY, EventLabel, FilterError, Head, KeyedHead, Stall
+from playfold.engine.views.records import (
+    ONLY_KEY,
+    EventLabel,
+    ExpiringHead,
+    FilterError,
+    Head,
+    KeyedHead,
+    Stall,
+)
 
 PAGE_EVENTS = 16_000
 PAGE_BYTES = 4 << 20
 # A sandbox holds all of a keyed page's events as values at once.
 KEYED_PAGE_BYTES = 1 << 20
 _LABEL_CHARACTERS = 1000
+_LATE = (
+    f"Events came over {GRACE_MS // 1000} s after the time at which Kafka appended them, and a key "
+    "of theirs may have been removed as expired meanwhile. Check the clocks of the brokers and the "
+    "folders, and run `playfold rebuild`."
+)
 
 
 class Folding:
@@ -38,9 +53,11 @@ class Folding:
         name: str = "",
         skip: Collection[int] = (),
         low_priority: bool = False,
+        expiry: Expiry | None = None,
     ) -> None:
         """`key` names its sandbox. At `low_priority`, it yields the CPU until the view is live."""
         self.checkpoint = checkpoint
+        self.expiry = expiry or Expiry(checkpoint)
         self.selector = Selector(document.filters, f"{RECALL}/{name}", skip)
         self.key = key
         self.document = document
@@ -58,11 +75,12 @@ class Folding:
 
         A slow fold gets there in steps, and `on_step` is called after each but the last.
         """
-        events, masks, offsets, counted, end, _, _ = selection
+        events, masks, offsets, _, counted, end, _, _ = selection
         if not events:
             self.checkpoint.head = _advanced(self.checkpoint.head, end, counted)
-            return
+            return None
         ends = list(accumulate(map(len, events), initial=0))
+        page = EventPage(events, masks, _clock_times(self.checkpoint.head, selection.times))
         done = 0
 
         def label(index: int) -> EventLabel:
@@ -73,7 +91,11 @@ class Folding:
                 on_step()
             stop = bisect_right(ends, ends[done] + self._page_bytes)
             stop = min(max(stop - 1, done + 1), done + self._page_events)
-            result, changes = await self._fold(events[done:stop], masks[done:stop])
+            result, changes = await self._fold(page.part(done, stop))
+            if page.times and self.expiry.removed_too_early(
+                self.checkpoint.read_by_fold, page.times[done]
+            ):
+                return self.checkpoint.amend(state="stalled", stall=Stall("clock", _LATE, label(0)))
             self._resize_pages(stop - done, result.consumed)
             head = _count_filters(self.checkpoint.head, result.filters, label)
             if result.last is not None:
@@ -85,8 +107,11 @@ class Folding:
             if isinstance(head, KeyedHead):
                 head = replace(head, stalled_key=fault and fault.key)
             done += result.consumed
+            if isinstance(head, ExpiringHead):
+                head = replace(head, clock=page.times[done if fault else done - 1])
             head = _advanced(head, int(offsets[done]) if done < len(events) else end, counted)
             self.checkpoint.end_page(head, changes)
+            self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # So that it keeps up.
 
     def _resize_pages(self, sent: int, consumed: int) -> None:
         """The sandbox reads every event that it is sent, even those it has no time or room for."""
@@ -96,24 +121,32 @@ class Folding:
             self._page_events = min(PAGE_EVENTS, sent * 5 // 4 + 1)
 
     async def _fold(
-        self, events: list[bytes], masks: bytes
+        self, page: EventPage
     ) -> tuple[Folded[bytes] | Folded[KeyViews], Mapping[str, bytes]]:
-        """What the sandbox made of the events, and the new view of each key that changed."""
+        """What the sandbox made of the events, and the new state of each key that changed."""
         await self.checkpoint.room()
         views = self.checkpoint.begin_page()
         if not self.document.keying:
             (view,) = views.read([ONLY_KEY])
-            whole = await self._in_sandbox(view, events, masks)
+            whole = await self._in_sandbox(view, page)
             return whole, {} if whole.view == view else {ONLY_KEY: whole.view}
-        result = await self._in_sandbox(views, events, masks)
+        result = await self._in_sandbox(views, page)
         return result, result.view.changes
 
-    async def _in_sandbox(self, view: V, events: list[bytes], masks: bytes) -> Folded[V]:
+    async def _in_sandbox(self, view: V, page: EventPage) -> Folded[V]:
         self._program = self._program or await self._engine.compiler.compile(self.document)
         background = self._low_priority and self.checkpoint.head.state != "live"
         return await self._engine.sandboxes.fold(
-            self.key, self._program, view, events, masks, background=background
+            self.key, self._program, view, *page, background=background
         )
+
+
+def _clock_times(head: Head, appended: Array) -> list[int]:
+    """The view's clock at each event, if its keys expire. Append times can go back; it cannot."""
+    if not isinstance(head, ExpiringHead):
+        return []
+    times: list[int] = np.maximum.accumulate(appended.clip(head.clock)).tolist()
+    return times
 
 
 def _advanced(head: Head, position: int, counted: Mapping[str, Array]) -> Head:

@@ -1,20 +1,23 @@
 """How one partition of the views topic is laid out in the local key-value store.
 
 Each key begins with the partition's number. Then `k` and a hash of a build lead to that build's
-keys, `r` to a copy of the partition's other records, and `m` to the resume point.
+keys and their index, `r` to a copy of the partition's other records, and `m` to the resume point.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import msgpack
 from xxhash import xxh3_64_digest
 
+from playfold.engine.sandbox.key_state import EXPIRY, INDEXED
+from playfold.engine.sandbox.key_views import Read, no_keys
+from playfold.engine.views.indexes import AFTER_KEYS, Index
 from playfold.engine.views.records import head_key
 from playfold.platform.store.directory import StateDirectory, partition_prefix
-from playfold.platform.store.key_value import KeyValueStore, ResumePoint, Span
+from playfold.platform.store.key_value import KeyValueStore, ResumePoint, Scan, Span
 
-# No UTF-8 has this byte, so it follows every key.
+# No UTF-8 has this byte, and no entry of an index begins with it.
 _LAST = b"\xff"
 
 
@@ -34,11 +37,14 @@ class Saved(NamedTuple):
 class PartitionCache:
     """Starts empty, unless `load` finds something. Every method may raise `StoreLost`."""
 
-    def __init__(self, directory: StateDirectory, partition: int, topic_id: str) -> None:
+    def __init__(
+        self, directory: StateDirectory, partition: int, topic_id: str, index: Index
+    ) -> None:
         self.store: KeyValueStore | None = None
         """None until it is needed."""
         self._directory = directory
         self._topic_id = topic_id
+        self._index = index
         self._root = partition_prefix(partition)
 
     def load(self, end: int) -> Saved | None:
@@ -67,8 +73,19 @@ class PartitionCache:
         )
         self._opened().write(values, self._root)
 
-    def write(self, build: str, views: Mapping[bytes, bytes]) -> None:
-        self._opened().write(views, self._keys(build))
+    def write(self, build: str, states: Mapping[bytes, bytes]) -> None:
+        """Keeps the index in step, in the same batch."""
+        store, prefix, index = self._opened(), self._keys(build), self._index
+        keys = [key for key, state in states.items() if index.may_change(state)]
+        entries: dict[bytes, bytes] = {}
+        for key, old in zip(keys, store.get([prefix + key for key in keys]), strict=True):
+            if old and old[:1] == INDEXED:
+                for entry in index.entries(key, old):
+                    entries[entry] = b""
+            if new := states[key]:
+                for entry in index.entries(key, new):
+                    entries[entry] = new[EXPIRY]
+        store.write({**states, **entries} if entries else states, prefix)
 
     def erase(self, build: str) -> None:
         """Its saved head goes too, so that no restart takes the build for an empty one."""
@@ -83,16 +100,18 @@ class PartitionCache:
         prefix = self._keys(build)
         return [view or b"" for view in self.store.get([prefix + key.encode() for key in keys])]
 
-    def items(self, build: str, prefix: str = "", start: str = "") -> Iterator[tuple[str, bytes]]:
-        if self.store:
-            under = self._keys(build)
-            first, last = _span(under + prefix.encode())
-            for key, view in self.store.items((max(first, under + start.encode()), last)):
-                yield key[len(under) :].decode(errors="replace"), view
+    def snapshot(self, build: str) -> Read:
+        if self.store is None:
+            return no_keys
+        prefix, get = self._keys(build), self.store.snapshot()
+        return lambda keys: [get(prefix + key.encode()) for key in keys]
+
+    def scan(self, build: str, span: Span) -> Scan:
+        return self.store.scan(span, self._keys(build)) if self.store else Scan()
 
     def count(self, build: str) -> int:
         """Reads every key, so it belongs on a thread."""
-        return sum(1 for _ in self.items(build))
+        return sum(1 for _ in self.scan(build, (b"", AFTER_KEYS)).forwards())
 
     def _keys(self, build: str) -> bytes:
         return self._root + b"k" + xxh3_64_digest(build.encode())

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.sandbox.key_views import KeyViews, Read
-from playfold.engine.views.records import ONLY_KEY, Head, KeyedHead
+from playfold.engine.sandbox.key_state import view_bytes
+from playfold.engine.sandbox.key_views import KeyViews, Read, no_keys
+from playfold.engine.views.records import ONLY_KEY, ExpiringHead, Head, KeyedHead
 from playfold.platform.signals import Signal
 
 KEY_WEIGHT = 600
@@ -19,7 +20,7 @@ FULL_WEIGHT = 12 << 20
 
 
 class Changes:
-    """The latest view of each changed key. An empty view means that the key was removed."""
+    """The latest state of each changed key. An empty one means that the key was removed."""
 
     def __init__(self) -> None:
         self.views: dict[str, bytes] = {}
@@ -34,9 +35,8 @@ class Changes:
         self.weight += sum(map(len, views.values())) - replaced + added * KEY_WEIGHT
         return added
 
-
-def no_keys(keys: Sequence[str]) -> list[bytes]:
-    return [b""] * len(keys)
+    def forget(self, keys: Sequence[str]) -> None:
+        self.weight -= sum(map(len, map(self.views.pop, keys))) + len(keys) * KEY_WEIGHT
 
 
 class PendingCheckpoint:
@@ -51,7 +51,8 @@ class PendingCheckpoint:
         """Oldest first. Folds write to the last, while a commit stores the others."""
         self.sealed_at = 0.0
         self._committed = committed
-        self._read_by_fold: dict[str, bytes] = {}
+        self.read_by_fold: dict[str, bytes] = {}
+        """The states that the page under way has been given."""
         self._drained = Signal()
 
     @classmethod
@@ -61,7 +62,8 @@ class PendingCheckpoint:
         """Before a build's first event. Without a document, the view is `null`."""
         start = origin.history_id, origin.start, target, origin.start
         if document and document.keying:
-            return cls(KeyedHead("rebuilding", *start, view_bytes=0), committed)
+            kind = ExpiringHead if document.keying.expires_ms else KeyedHead
+            return cls(kind("rebuilding", *start, view_bytes=0), committed)
         view = document.initial if document else b"null"
         checkpoint = cls(Head("rebuilding", *start, view_bytes=len(view)), committed)
         checkpoint.layers[-1].add({ONLY_KEY: view})
@@ -79,15 +81,8 @@ class PendingCheckpoint:
         self.head = replace(self.head, **fields)
 
     def read(self, keys: Sequence[str]) -> list[bytes]:
-        """The current view of each key, which is empty if it has none."""
-        views = list(map(self.layers[-1].views.get, keys))
-        for layer in self.layers[-2::-1]:
-            views = [
-                layer.views.get(k) if v is None else v for k, v in zip(keys, views, strict=True)
-            ]
-        missing = [k for k, v in zip(keys, views, strict=True) if v is None]
-        below = iter(self._committed(missing) if missing else ())
-        return [next(below) if view is None else view for view in views]
+        """The current state of each key, which is empty if it has none."""
+        return self._read(keys, self.layers)
 
     async def room(self) -> None:
         """Returns when more may be folded. Two sealed layers mean that a commit was put off."""
@@ -95,7 +90,7 @@ class PendingCheckpoint:
 
     def begin_page(self) -> KeyViews:
         """The keys for one page's fold to read. Its changes then go to `end_page`."""
-        read_by_fold = self._read_by_fold = {}
+        read_by_fold = self.read_by_fold = {}
 
         def read(keys: Sequence[str]) -> list[bytes]:
             views = self.read(keys)
@@ -105,15 +100,27 @@ class PendingCheckpoint:
         return KeyViews(read)
 
     def end_page(self, head: Head, changes: Mapping[str, bytes]) -> None:
-        old, new = list(map(self._read_by_fold.__getitem__, changes)), list(changes.values())
-        self.head, self._read_by_fold = head, {}
+        old, new = list(map(self.read_by_fold.__getitem__, changes)), list(changes.values())
+        self.head, self.read_by_fold = head, {}
         if not changes:
             return
-        growth, writes = sum(map(len, new)) - sum(map(len, old)), self.layers[-1].add(changes)
+        growth, writes = view_bytes(new) - view_bytes(old), self.layers[-1].add(changes)
         self.amend(state_position=head.position, view_bytes=head.view_bytes + growth)
         if isinstance(head, KeyedHead):
             keys = head.keys + old.count(b"") - new.count(b"")
             self.amend(keys=keys, writes=head.writes + writes)
+
+    def remove(self, states: Mapping[str, bytes]) -> None:
+        """Removes keys, given with their current states. Call it between pages."""
+        self.read_by_fold, top = dict(states), self.layers[-1]
+        recent = [key for key in states if key in top.views]
+        # A key that came and went between two commits needs no tombstone.
+        older = self._read(recent, self.layers[:-1])
+        unwritten = [key for key, state in zip(recent, older, strict=True) if not state]
+        self.end_page(self.head, dict.fromkeys(states, b""))
+        top.forget(unwritten)
+        assert isinstance(self.head, KeyedHead)
+        self.amend(writes=self.head.writes - len(unwritten))
 
     def seal(self) -> list[dict[str, bytes]]:
         """The changes that must commit with the head as it is now. Folding goes on meanwhile."""
@@ -127,3 +134,15 @@ class PendingCheckpoint:
         """Call once the state store has what was sealed."""
         del self.layers[:-1]
         self._drained.fire()
+
+    def _read(self, keys: Sequence[str], layers: Sequence[Changes]) -> list[bytes]:
+        if not layers:
+            return self._committed(keys)
+        views = list(map(layers[-1].views.get, keys))
+        for layer in layers[-2::-1]:
+            views = [
+                layer.views.get(k) if v is None else v for k, v in zip(keys, views, strict=True)
+            ]
+        missing = [k for k, v in zip(keys, views, strict=True) if v is None]
+        below = iter(self._committed(missing) if missing else ())
+        return [next(below) if view is None else view for view in views]

@@ -10,6 +10,7 @@ from playfold.engine.catalog.model import Build
 from playfold.engine.events.event import SchemaId
 from playfold.engine.events.resolved_schema import ResolvedSchema
 from playfold.engine.history.directory import SegmentEntry
+from playfold.engine.sandbox.key_state import EXPIRY, INDEXED, RANK
 from playfold.platform.formats import Formats, UnknownFormat
 
 # This and `FilterError` are dataclasses because replies hold them, and OpenAPI describes those.
@@ -67,8 +68,18 @@ class KeyedHead(Head, frozen=True):
     stalled_key: str | None = None
 
 
+class ExpiringHead(KeyedHead, frozen=True):
+    clock: int = 0
+    removed_until: int = 0
+
+
 class KeyState(Struct, frozen=True):
     json: bytes
+
+
+class IndexedKeyState(KeyState, frozen=True):
+    rank: bytes
+    expires_at: bytes
 
 
 class State(Struct, frozen=True):
@@ -97,9 +108,14 @@ Stored = (
     Head | State | StatePatch | KeyState | Heartbeat | Announced | ResolvedSchema | SegmentEntry
 )
 
-RECORDS: Formats[Stored] = Formats("views", [KeyedHead, *get_args(Stored)])
+RECORDS: Formats[Stored] = Formats(
+    "views", [KeyedHead, ExpiringHead, IndexedKeyState, *get_args(Stored)]
+)
 
-_KEY_STATE_HEADER = RECORDS.encode(KeyState(b""))[:-1]
+_PLAIN_HEADER = RECORDS.header(KeyState)
+_INDEXED_HEADER = RECORDS.header(IndexedKeyState)
+_HEADER_BYTES = len(_PLAIN_HEADER)
+_INDEXED_BYTES = _HEADER_BYTES + EXPIRY.stop - RANK.start
 
 ONLY_KEY = ""
 """The one key of an unkeyed view."""
@@ -139,27 +155,39 @@ def segment_entry_key(playbook: str, start: int) -> str:
     return f"{playbook}/@segment/{start}"
 
 
-def key_state(view: bytes) -> bytes:
-    """Encodes a `KeyState` without the Avro library, since there can be millions a minute."""
-    return _key_state_prefix(len(view)) + view
+def encode_key(state: bytes) -> bytes:
+    """A key's record, made without the Avro library since there can be millions a minute."""
+    if state[:1] != INDEXED:
+        return _PLAIN_HEADER + _length(len(state)) + state
+    view = state[EXPIRY.stop :]
+    return _INDEXED_HEADER + state[RANK.start : EXPIRY.stop] + _length(len(view)) + view
 
 
-def key_view(value: bytes) -> bytes:
-    # The length, which follows the header, takes one byte up to 63 and two up to 8,191.
-    rest = len(value) - len(_KEY_STATE_HEADER)
-    view = value[len(_KEY_STATE_HEADER) + 1 + (rest > 64) + (rest > 8193) :]
-    if view and value[: -len(view)] == _key_state_prefix(len(view)):
-        return view
-    record = RECORDS.decode(value)
-    if not isinstance(record, KeyState):
-        raise UnknownFormat(f"a key holds a {type(record).__name__}")
-    return record.json
+def decode_key(value: bytes) -> bytes:
+    """The state in a key's record. Raises `UnknownFormat` or `ForeignRecord`."""
+    header = value[:_HEADER_BYTES]
+    start = _HEADER_BYTES if header == _PLAIN_HEADER else _INDEXED_BYTES
+    # The JSON's length, which comes before it, takes one byte up to 63 and two up to 8,191.
+    rest = len(value) - start
+    view = value[start + 1 + (rest > 64) + (rest > 8193) :]
+    if view and value[start : -len(view)] == _length(len(view)):
+        if header == _PLAIN_HEADER:
+            return view
+        if header == _INDEXED_HEADER:
+            return INDEXED + value[_HEADER_BYTES:start] + view
+    match RECORDS.decode(value):
+        case IndexedKeyState(json, rank, expires_at):
+            return INDEXED + rank + expires_at + json
+        case KeyState(json):
+            return json
+        case other:
+            raise UnknownFormat(f"a key holds a {type(other).__name__}")
 
 
 @lru_cache(1 << 14)
-def _key_state_prefix(length: int) -> bytes:
-    """The header, and Avro's zigzag varint."""
-    rest, encoded = length << 1, bytearray(_KEY_STATE_HEADER)
+def _length(length: int) -> bytes:
+    """Avro's zigzag varint."""
+    rest, encoded = length << 1, bytearray()
     while rest > 0x7F:
         encoded.append(rest & 0x7F | 0x80)
         rest >>= 7

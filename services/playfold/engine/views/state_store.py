@@ -23,13 +23,15 @@ from functools import partial
 
 from msgspec import DecodeError
 
+from playfold.engine.sandbox.key_views import Read
 from playfold.engine.views.checkpoints import Checkpoints, tombstones
+from playfold.engine.views.indexes import AFTER_KEYS, ExpiryIndex, RankIndex
 from playfold.engine.views.partition_cache import PartitionCache, Saved
-from playfold.engine.views.records import RECORDS, Head, KeyedHead, KeyState, Stored, key_view
+from playfold.engine.views.records import RECORDS, Head, KeyedHead, KeyState, Stored, decode_key
 from playfold.platform.formats import ForeignRecord, UnknownFormat
 from playfold.platform.problems import Unavailable
 from playfold.platform.store.directory import StateDirectory
-from playfold.platform.store.key_value import StoreLost
+from playfold.platform.store.key_value import Scan, Span, StoreLost
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +64,17 @@ class StateStore:
         partition: int,
         topic_id: str,
         *,
-        keep_orphaned: bool = False,
+        of_folder: bool = False,
     ) -> None:
-        """An orphan is a build without a head. A folder keeps its keys, to tombstone them."""
+        """A folder keeps the keys of orphans, which are builds without a head, to tombstone them.
+
+        It indexes keys by their expiry, where any other process indexes them by their rank.
+        """
         self.checkpoints = checkpoints
         self._partition = partition
-        self._keep_orphaned = keep_orphaned
-        self._new_cache = partial(PartitionCache, directory, partition, topic_id)
+        self._keep_orphaned = of_folder
+        index = ExpiryIndex() if of_folder else RankIndex()
+        self._new_cache = partial(PartitionCache, directory, partition, topic_id, index)
         self._records: dict[str, Stored] = {}
         self._dropped: set[str] = set()
         self._builds: dict[str, _KeyedBuild] = {}
@@ -127,7 +133,7 @@ class StateStore:
                 self.applied = max(self.applied, offset + 1)
                 return
         if build := self._last_prefix[1]:
-            view = b"" if value is None else key_view(value)
+            view = b"" if value is None else decode_key(value)
             build.pending[key[len(self._last_prefix[0]) :]] = view
             build.records_read += 1
             self._pending_bytes += len(view) + _RECORD_OVERHEAD
@@ -194,16 +200,32 @@ class StateStore:
         self._save_at = time.monotonic() + SAVE_SECONDS
 
     def views(self, name: str, keys: Sequence[str]) -> list[bytes]:
-        """The view of each key as of the build's latest head, which is empty if it has none."""
+        """The state of each key as of the build's latest head, which is empty if it has none."""
         if (unkeyed := self.checkpoints.unkeyed_views.get(name)) is not None:
             return [unkeyed] * len(keys)
         self._require_consistent(name)
         return self._cache.views(name, keys)
 
-    def items(self, name: str, prefix: str = "", start: str = "") -> Iterator[tuple[str, bytes]]:
-        """The keys that have the prefix, from `start` on, in the order of their UTF-8."""
+    def snapshot(self, name: str) -> Read:
+        """As `views`, but it stays at the head that is the latest now."""
+        if (unkeyed := self.checkpoints.unkeyed_views.get(name)) is not None:
+            return lambda keys: [unkeyed] * len(keys)
         self._require_consistent(name)
-        return self._cache.items(name, prefix, start)
+        return self._cache.snapshot(name)
+
+    def scan(self, name: str, span: Span) -> Scan:
+        """A span of a build's keys or of their index, as of the head that is the latest now."""
+        self._require_consistent(name)
+        return self._cache.scan(name, span)
+
+    def items(self, name: str, start: str = "") -> Iterator[tuple[str, bytes]]:
+        """The keys from `start` on, in the order of their UTF-8."""
+        found = self.scan(name, (start.encode(), AFTER_KEYS)).forwards()
+        return ((key.decode(errors="replace"), state) for key, state in found)
+
+    def expiring(self, name: str, start: bytes, end: bytes) -> Iterator[bytes]:
+        """A folder's keys from one place up to another. A place is an expiry time, then a key."""
+        return ExpiryIndex.places(self.scan(name, ExpiryIndex.span(start, end)))
 
     def orphaned(self) -> list[str]:
         """The builds that have keys and no head."""
@@ -264,7 +286,7 @@ class StateStore:
             if build.pending:
                 pending, build.pending, build.consistent = build.pending, {}, False
                 if build.name in self._names_only:
-                    pending = {key: view[:1] for key, view in pending.items()}
+                    pending = {key: view and b"0" for key, view in pending.items()}
                 if not self.needs_restore:
                     with self._restoring_on_loss():
                         self._cache.write(build.name, pending)

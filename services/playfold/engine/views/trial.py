@@ -1,7 +1,8 @@
 """Folding a document without saving it."""
 
+import heapq
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 from msgspec import Raw
 
 from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.sandbox.engine import Engine, check_input
+from playfold.engine.sandbox.answering import Answering
+from playfold.engine.sandbox.engine import Engine
+from playfold.engine.sandbox.key_state import RANK, as_expiry, has_expired, rank_of, view_of
+from playfold.engine.sandbox.results import LookUp, Question
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import ONLY_KEY, FilterError, KeyedHead
+from playfold.engine.views.records import ONLY_KEY, ExpiringHead, FilterError, KeyedHead
 from playfold.engine.views.standing import Stalled, failing_filters
 from playfold.platform.clock import now_ms
 from playfold.platform.problems import Conflict
@@ -42,12 +46,20 @@ class Tried:
 
 
 @dataclass(frozen=True, slots=True)
+class Ranked:
+    key: str
+    rank: float
+
+
+@dataclass(frozen=True, slots=True)
 class TriedByKey(Tried):
     key: str | None
     """The key that `view` is of: the one that stalled, or else the one that the input names."""
     keys: int
     sample: dict[str, Any]
-    """The views of the first few keys that the trial changed."""
+    """The views of a few keys that the trial changed: the highest in rank, or else the first."""
+    ranking: list[Ranked]
+    """The keys of the sample that have a rank, highest first."""
 
 
 class TrialCheckpoint(PendingCheckpoint):
@@ -61,13 +73,18 @@ class TrialCheckpoint(PendingCheckpoint):
                 f"{MAX_KEYS_MIB} MiB. Give `until` to fold less.",
             )
 
-    def sample(self) -> dict[str, Raw]:
+    def sample(self, *, by_rank: bool) -> dict[str, bytes]:
+        """The states of a few of the changed keys."""
+        items: Iterable[tuple[str, bytes]] = (
+            one for one in self.layers[-1].views.items() if one[1]
+        )
+        if by_rank:
+            items = heapq.nsmallest(SAMPLE_KEYS, items, key=lambda one: (one[1][RANK], one[0]))
         sample, room = {}, SAMPLE_BYTES
-        for key, view in self.layers[-1].views.items():
-            if view:
-                sample[key] = Raw(view)
-                if len(sample) == SAMPLE_KEYS or (room := room - len(view)) <= 0:
-                    break
+        for key, state in items:
+            sample[key] = state
+            if len(sample) == SAMPLE_KEYS or (room := room - len(state)) <= 0:
+                break
         return sample
 
 
@@ -80,28 +97,48 @@ class Trial:
         self._engine = engine
         self._input = input
 
-    async def result(self, *, partial: bool = False) -> Tried:
-        checkpoint, input = self._checkpoint, self._input
-        document, head = self.folding.document, checkpoint.head
-        if not isinstance(head, KeyedHead):
+    def view(self, key: str) -> bytes:
+        """A key's view as it stands, which is the initial one if it has none."""
+        head, (state,) = self._checkpoint.head, self._checkpoint.read([key])
+        expired = isinstance(head, ExpiringHead) and has_expired(state, as_expiry(head.clock))
+        return view_of(state) if state and not expired else self.folding.document.initial
+
+    def catch_up_with_the_time(self) -> None:
+        """Expires keys by the present time, and not by the last event's. Fold nothing after it."""
+        if isinstance(head := self._checkpoint.head, ExpiringHead) and not head.stall:
+            self._checkpoint.amend(clock=max(head.clock, now_ms()))
+            self.folding.expiry.sweep()
+
+    async def result(self, look_up: LookUp, *, partial: bool = False) -> Tried:
+        document, head, input = self.folding.document, self._checkpoint.head, self._input
+        answering = Answering(self._engine, self.folding.key, document, now_ms(), look_up)
+        if not (document.keying and isinstance(head, KeyedHead)):
             schema = document.input_schema
             if input is None and not (schema and schema.mismatches(b"{}")):
                 input = b"{}"
-            (view,) = checkpoint.read([ONLY_KEY])
-            return Tried(**await self._outcome(view, input), partial=partial)
+            outcome = await self._outcome(answering, self.view(ONLY_KEY), input)
+            return Tried(**outcome, partial=partial)
         key = head.stalled_key
         if key is None and input is not None:
-            key, _ = await self._engine.input_key(self.folding.key, document, input, now_ms())
-        view = b"null" if key is None else checkpoint.read([key])[0] or document.initial
-        outcome, sample = await self._outcome(view, input), checkpoint.sample()
-        return TriedByKey(**outcome, partial=partial, key=key, keys=head.keys, sample=sample)
+            ((key, _),) = await answering.keys([input])
+        view = b"null" if key is None else self.view(key)
+        sample = self._checkpoint.sample(by_rank=document.keying.rank is not None)
+        ranks = ((key, rank_of(state)) for key, state in sample.items())
+        return TriedByKey(
+            **await self._outcome(answering, view, input, key),
+            partial=partial,
+            key=key,
+            keys=head.keys,
+            sample={key: Raw(view_of(state)) for key, state in sample.items()},
+            ranking=[Ranked(key, rank) for key, rank in ranks if rank is not None],
+        )
 
-    async def _outcome(self, view: bytes, input: bytes | None) -> dict[str, Any]:
-        folding, head, output = self.folding, self.folding.checkpoint.head, None
+    async def _outcome(
+        self, answering: Answering, view: bytes, input: bytes | None, key: str | None = None
+    ) -> dict[str, Any]:
+        head, output = self._checkpoint.head, None
         if input is not None and not head.stall:
-            output, _ = await self._engine.answer(
-                folding.key, folding.document, view, input, now_ms()
-            )
+            output = (await answering.answers([Question(input, view, key)]))[0].output
         return {
             "output": None if output is None else Raw(output),
             "view": Raw(view),
@@ -130,10 +167,11 @@ async def trial(
     """Checks the input first, so that a wrong one is refused before anything is folded."""
     key = f"trial/{uuid.uuid4()}"
     try:
-        if input is not None and document.keying:
-            await engine.input_key(key, document, input, now_ms())
-        elif input is not None:
-            await check_input(document, input)
+        if input is not None:
+            answering = Answering(engine, key, document, now_ms())
+            await answering.check([input])
+            if document.keying:
+                await answering.keys([input])
         yield Trial(
             Folding(engine, key, document, start, name=name, skip=skip), start, engine, input
         )

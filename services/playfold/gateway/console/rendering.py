@@ -29,9 +29,10 @@ def size(count: int) -> str:
     return f"{count} B"
 
 
-def duration(ms: int) -> str:
+def duration(ms: int, *, exact: bool = False) -> str:
+    """In the largest unit that it fills, or if `exact`, that it is a whole number of."""
     for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000)):
-        if ms >= length:
+        if ms >= length and not (exact and ms % length):
             return f"{ms // length:,} {unit}"
     return f"{ms} ms"
 
@@ -76,6 +77,7 @@ _TEMPLATES.filters.update(
     line=line_of,
     moment=moment,
     number="{:,}".format,
+    plain="{:,.15g}".format,
     scale=Scale.of,
     short=short_number,
     size=size,

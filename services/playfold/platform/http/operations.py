@@ -45,7 +45,7 @@ class Operation(APIRoute):
 
         for name, model in inspect.get_annotations(endpoint).items():
             if isinstance(model, type) and issubclass(model, Body):
-                options["openapi_extra"] = model.documented()
+                options["openapi_extra"] = model.documented() | (options["openapi_extra"] or {})
                 endpoint.__annotations__[name] = Annotated[model, Depends(model.read)]
         super().__init__(path, encoded, **options)
 

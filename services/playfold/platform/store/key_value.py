@@ -9,8 +9,11 @@ import logging
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import cast
 
@@ -26,6 +29,11 @@ READ_CACHE_BYTES = 96 << 20
 
 Span = tuple[bytes, bytes]
 """The keys from the first up to the second."""
+Items = Iterator[tuple[bytes, bytes]]
+
+# Once slow steps of scans add up to the second of these, their span is compacted, though at most
+# once in the third.
+_SLOW_STEP_SECONDS, _SLOW_SECONDS, _COMPACT_SECONDS = 0.001, 1.0, 60.0
 
 
 class StoreLost(Unavailable):
@@ -33,6 +41,23 @@ class StoreLost(Unavailable):
 
     def __init__(self) -> None:
         super().__init__("starting", "This service is filling its local cache from Kafka again.")
+
+
+class Scan:
+    """The keys of a span, as they were at one moment. A new walk ends the one before."""
+
+    def __init__(
+        self, walk: Callable[[bytes, bool], Items] = lambda *_: iter(()), span: Span = (b"", b"")
+    ) -> None:
+        self._walk = walk
+        self._span = span
+
+    def forwards(self, start: bytes = b"") -> Items:
+        return self._walk(max(start, self._span[0]), True)
+
+    def backwards(self, before: bytes | None = None) -> Items:
+        end = self._span[1] if before is None else min(before, self._span[1])
+        return dropwhile(lambda item: item[0] == end, self._walk(end, False))
 
 
 class KeyValueStore:
@@ -44,6 +69,7 @@ class KeyValueStore:
         self.lost = False
         self._lock = lock_directory(path)
         self._db: rocksdict.Rdict | None = None
+        self._slow_seconds = self._compact_from = 0.0
         self._unlogged = rocksdict.WriteOptions()
         self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         try:
@@ -71,19 +97,36 @@ class KeyValueStore:
         with self._using() as db:
             db.write(batch, self._unlogged)
 
-    def items(self, span: Span) -> Iterator[tuple[bytes, bytes]]:
-        """In order, as they were when the first was asked for."""
-        options = rocksdict.ReadOptions()
-        options.fill_cache(False)  # type: ignore[call-arg]
-        # Without it, the last step would pass over every deleted key that follows the span.
-        options.set_iterate_upper_bound(span[1])
+    def snapshot(self) -> Callable[[bytes], bytes]:
+        """Reads a key as it is now, whatever is written later. A missing one gives `b""`."""
         with self._using() as db:
-            cursor = db.iter(options)
-            cursor.seek(span[0])
-            while cursor.valid():
-                yield cursor.key(), cursor.value()
-                cursor.next()
-            cursor.status()
+            snapshot = db.snapshot()
+
+        def get(key: bytes) -> bytes:
+            try:
+                return cast(bytes, snapshot[key])
+            except Exception as error:
+                if error.args == ("key not found",):
+                    return b""
+                self._lose(error)
+                raise StoreLost from None
+
+        return get
+
+    def scan(self, span: Span, prefix: bytes = b"") -> "Scan":
+        """The keys in the span as they are now. `prefix` leads each of them, and is left off."""
+        if span[0] >= span[1]:
+            return Scan()
+        whole, options = (prefix + span[0], prefix + span[1]), rocksdict.ReadOptions()
+        options.fill_cache(False)  # type: ignore[call-arg]
+        # Without it, the last step would pass over every deleted key that follows the span. The
+        # lower bound is left to `_walk`, since rocksdict's setter for it sets the upper one.
+        options.set_iterate_upper_bound(whole[1])
+        with self._using() as db:
+            return Scan(partial(self._walk, db.iter(options), whole, prefix), span)
+
+    def items(self, span: Span) -> Items:
+        return self.scan(span).forwards()
 
     def reclaim(self, span: Span) -> None:
         """Frees the space of erased keys, in the background."""
@@ -109,6 +152,30 @@ class KeyValueStore:
         if self._lock >= 0:
             os.close(self._lock)
             self._lock = -1
+
+    def _walk(
+        self, cursor: rocksdict.RdictIter, span: Span, prefix: bytes, start: bytes, forwards: bool
+    ) -> Items:
+        seek, step = (cursor.seek, cursor.next) if forwards else (cursor.seek_for_prev, cursor.prev)
+        with self._using():
+            began = time.monotonic()
+            seek(prefix + start)
+            while True:
+                if (took := time.monotonic() - began) > _SLOW_STEP_SECONDS:
+                    self._note_slow_step(span, took)
+                if not cursor.valid() or (key := cursor.key()) < span[0]:
+                    break
+                yield key[len(prefix) :], cursor.value()
+                began = time.monotonic()
+                step()
+            cursor.status()
+
+    def _note_slow_step(self, span: Span, seconds: float) -> None:
+        """A step is slow when it passes over many deleted keys, which only compaction drops."""
+        self._slow_seconds += seconds
+        if self._slow_seconds > _SLOW_SECONDS and time.monotonic() > self._compact_from:
+            self._slow_seconds, self._compact_from = 0.0, time.monotonic() + _COMPACT_SECONDS
+            self.reclaim(span)
 
     @contextmanager
     def _using(self) -> Iterator[rocksdict.Rdict]:

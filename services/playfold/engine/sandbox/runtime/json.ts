@@ -20,6 +20,13 @@ export function isScalar(value: unknown): value is Scalar {
   return typeof value === "string" || typeof value === "boolean" || value === null;
 }
 
+/** What a message calls a value of the wrong type. */
+export function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return String(value);
+  if (isContainer(value)) return Array.isArray(value) ? "an array" : "an object";
+  return `a ${typeof value}`;
+}
+
 /** Whether an object is an ordinary array or record, and not a `Date`, a `Map` or an instance. */
 export function isPlain(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);

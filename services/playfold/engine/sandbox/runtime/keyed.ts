@@ -1,47 +1,57 @@
 /**
- * Folds a page of events into the views of their keys.
+ * Folds a page of events into the states of their keys.
  *
- * The sandbox keeps no view between pages. It finds the page's keys, asks the parent for their
- * views, and gives back those that changed. The parent may send only the first few, and the page
- * then ends at the first event whose view is missing.
+ * The sandbox keeps no state between pages. It finds the page's keys, asks the parent for their
+ * states, and gives back those that changed. The parent may send only the first few, and the page
+ * then ends at the first event that lacks one. An event is folded into all of its keys or none.
  */
 
-import { ask, type Part, text } from "../frames.ts";
+import { ask, type Part, text, utf8 } from "../frames.ts";
 import { Fault } from "./fault.ts";
 import { type Event, PageFilters } from "./filters.ts";
-import { keyOf } from "./keys.ts";
+import { keyOf, keysOf } from "./keys.ts";
 import { Outcome, type Page } from "./page.ts";
-import type { Program } from "./program.ts";
+import type { Keying, Program } from "./program.ts";
 import { clock, realNow } from "./realm/clock.ts";
 import { DISPUTE, Slot } from "./slot.ts";
 import { reportEvent } from "./trace.ts";
 
 /** A page ends once its views have grown by this much, which bounds the heap and the reply. */
 const MAX_GROWTH = 2 << 20;
+/** Or once it has this many folds to make, counting each key of each event. */
+const MAX_FOLDS = 16_000;
+/** The states of one event's keys must fit in one Kafka transaction. */
+const MAX_EVENT_MIB = 16;
+
+interface KeyedPage extends Page {
+  /** When each event was appended. Empty unless keys expire. */
+  times: number[];
+}
 
 /** An event to fold. Its parsed form serves once, since a fold may change it. */
 interface KeyedEvent {
   index: number;
+  time: number;
   json: string;
   event: Event | null;
-  slot: Slot;
+  slots: Slot[];
+  /** How many keys the page has, up to and including this event's. */
+  keysSoFar: number;
 }
 
-/** Gives the keys that changed, as JSON, and their views with a NUL between. */
+/** The keys that changed, as JSON, and their states. A NUL or a part's end parts two states. */
+type Changes = [string, ...Part[]];
+
 export function foldKeyedPage(
   program: Program,
-  page: Page,
+  page: KeyedPage,
   budget: number,
   plain: boolean,
-): [Outcome, Part, Part] {
+): [Outcome, ...Changes] {
   const outcome = new Outcome(), began = realNow();
   const filters = new PageFilters(program, page.masks);
   const [slots, events] = findKeys(program, page, filters, outcome, began + budget / 2);
-  if (slots.length > 0) {
-    const views = text(ask(["keys", keysOf(slots)])[0]).split("\0");
-    slots.length = views.length;
-    slots.forEach((slot) => slot.load(views[slot.index]));
-  }
+  if (slots.length > 0) slots.length = load(slots);
   try {
     foldEvents(events, slots.length, outcome, realNow() + budget / 2, plain);
     slots.forEach((slot) => slot.close());
@@ -51,51 +61,73 @@ export function foldKeyedPage(
     redone[0].disputed = true;
     return redone;
   }
+  const firstIsTooLarge = events.length > 0 && outcome.folded === 0 && outcome.stall === null;
+  const changes = firstIsTooLarge ? foldLargeEvent(events[0], outcome) : changesOf(slots);
   outcome.filters = filters.counts(outcome.consumed);
-  const changed = slots.filter((slot) => slot.after !== slot.before);
-  return [outcome, keysOf(changed), changed.map((slot) => slot.after).join("\0")];
+  return [outcome, ...changes];
 }
 
-function keysOf(slots: Slot[]): string {
+/** Asks for the slots' states, and says how many of the first the parent sent. */
+function load(slots: Slot[]): number {
+  const states = text(ask(["keys", namesOf(slots)])[0]).split("\0");
+  states.forEach((state, at) => slots[at].load(state));
+  return states.length;
+}
+
+function changesOf(slots: Slot[]): Changes {
+  const changed = slots.filter((slot) => slot.after !== slot.before);
+  return [namesOf(changed), changed.map((slot) => slot.after).join("\0")];
+}
+
+function namesOf(slots: Slot[]): string {
   return JSON.stringify(slots.map((slot) => slot.key));
 }
 
-/** Finds each event's key. Records in `outcome` how far it got, and any fault. */
+/** Finds each event's keys. Records in `outcome` how far it got, and any fault. */
 function findKeys(
   program: Program,
-  { events, masks }: Page,
+  { events, masks, times }: KeyedPage,
   filters: PageFilters,
   outcome: Outcome,
   deadline: number,
 ): [Slot[], KeyedEvent[]] {
-  const { ofEvent, onlyReads } = program.keying!;
-  const slots = new Map<string, Slot>(), found: KeyedEvent[] = [];
+  const keying = program.keying!, byKey = new Map<string, Slot>(), found: KeyedEvent[] = [];
+  const slotOf = (key: string) => {
+    let slot = byKey.get(key);
+    if (slot === undefined) byKey.set(key, slot = new Slot(program, key));
+    slot.left++;
+    return slot;
+  };
   try {
-    for (let index = 0, start = 0; index < masks.length; index++) {
+    for (let index = 0, start = 0, folds = 0; index < masks.length; index++) {
       if (program.trace === "events") reportEvent(index);
       const end = events.indexOf("\0", start);
       const json = events.slice(start, end);
       start = end + 1;
-      const event = filters.take(index, json);
-      if (event !== null) clock.time = event.time;
-      const key = event && keyOf(ofEvent, "view.key", event);
-      if (key !== null) {
-        let slot = slots.get(key);
-        if (slot === undefined) slots.set(key, slot = new Slot(program, key, slots.size));
-        slot.left++;
-        found.push({ index, json, event: onlyReads ? event : null, slot });
+      const taken = filters.take(index, json);
+      const slots = taken === null ? [] : keysOfEvent(keying, taken).map(slotOf);
+      if (slots.length > 0) {
+        const event = keying.onlyReads ? taken : null;
+        found.push({ index, time: times[index] ?? 0, json, event, slots, keysSoFar: byKey.size });
       }
       outcome.consumed++;
-      if (realNow() >= deadline) break;
+      if ((folds += slots.length) >= MAX_FOLDS || realNow() >= deadline) break;
     }
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     outcome.stall = error;
   }
-  return [[...slots.values()], found];
+  return [[...byKey.values()], found];
 }
 
-/** Folds until it must stop, and shortens `outcome`. Only the first `loaded` slots have views. */
+function keysOfEvent({ ofEvent, several }: Keying, event: Event): string[] {
+  clock.time = event.time;
+  if (several) return keysOf(ofEvent, event);
+  const key = keyOf(ofEvent, "view.key", event);
+  return key === null ? [] : [key];
+}
+
+/** Folds until it must stop, and shortens `outcome`. Only the first `loaded` keys have states. */
 function foldEvents(
   events: KeyedEvent[],
   loaded: number,
@@ -103,43 +135,91 @@ function foldEvents(
   deadline: number,
   plain: boolean,
 ): void {
+  const endAt = (keyed: KeyedEvent, stall: Fault | null) => {
+    outcome.consumed = keyed.index;
+    outcome.stall = stall;
+  };
   let growth = 0;
   for (const keyed of events) {
-    const { index, slot } = keyed;
     const enough = outcome.folded > 0 && (growth > MAX_GROWTH || realNow() >= deadline);
-    if (enough || slot.index >= loaded) {
-      outcome.consumed = index;
-      outcome.stall = null;
-      return;
-    }
-    if (slot.program.trace === "events") reportEvent(index);
-    growth -= slot.size;
+    if (enough || keyed.keysSoFar > loaded) return endAt(keyed, null);
+    let size = 0, steps = 0;
     try {
-      foldOne(keyed, plain);
+      for (const slot of keyed.slots) {
+        growth -= slot.size;
+        foldOne(keyed, slot, plain);
+        steps += slot.steps;
+        if ((size += slot.size) > MAX_GROWTH) break;
+      }
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
-      outcome.consumed = index;
-      outcome.stall = error.near(slot.program.fold.line).of(slot.key);
-      if (!slot.sound) rewind(slot, events.filter((e) => e.slot === slot && e.index < index));
-      return;
+      undo(keyed, events, plain);
+      return endAt(keyed, error);
     }
-    growth += slot.size;
+    if (size > MAX_GROWTH) {
+      undo(keyed, events, plain);
+      return endAt(keyed, null);
+    }
+    growth += size;
     outcome.folded++;
-    outcome.last = index;
-    outcome.steps += slot.steps;
+    outcome.last = keyed.index;
+    outcome.steps += steps;
   }
 }
 
-function foldOne(keyed: KeyedEvent, plain: boolean): void {
+/** Folds one event whose keys' views don't fit in the heap together, a few keys at a time. */
+function foldLargeEvent(keyed: KeyedEvent, outcome: Outcome): Changes {
+  const changed: Slot[] = [], states: Uint8Array[] = [], rest = [...keyed.slots];
+  let room = MAX_EVENT_MIB << 20, steps = 0;
+  try {
+    while (rest.length > 0) {
+      for (const slot of rest.splice(0, load(rest))) {
+        foldOne(keyed, slot, true);
+        slot.close();
+        steps += slot.steps;
+        const state = utf8(slot.after); // Bytes are kept outside the heap.
+        if ((room -= state.length) < 0) {
+          const error = `The views of the event's keys are more than ${MAX_EVENT_MIB} MiB together`;
+          throw new Fault("size", error, slot.program.fold.line).of(slot.key);
+        }
+        if (slot.after !== slot.before) {
+          changed.push(slot);
+          states.push(state);
+        }
+        slot.load("");
+      }
+    }
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    outcome.stall = error;
+    return changesOf([]);
+  }
+  Object.assign(outcome, { consumed: keyed.index + 1, folded: 1, last: keyed.index, steps });
+  return [namesOf(changed), ...states];
+}
+
+function foldOne(keyed: KeyedEvent, slot: Slot, plain: boolean): void {
+  if (slot.program.trace === "events") reportEvent(keyed.index);
   const event: Event = keyed.event ?? JSON.parse(keyed.json);
   keyed.event = null;
   clock.time = event.time;
-  keyed.slot.fold(event, plain);
+  try {
+    slot.fold(event, keyed.time, plain);
+  } catch (error) {
+    throw error instanceof Fault ? error.near(slot.program.fold.line).of(slot.key) : error;
+  }
 }
 
-/** Undoes a failed fold's changes in place, by folding the key's earlier events again. */
-function rewind(slot: Slot, earlier: KeyedEvent[]): void {
-  slot.load(slot.before);
-  slot.left = earlier.length;
-  for (const keyed of earlier) foldOne(keyed, false);
+/** Takes back an event, whose folds change views in place, by folding its keys' earlier ones. */
+function undo(failed: KeyedEvent, events: KeyedEvent[], plain: boolean): void {
+  const slots = new Set(failed.slots);
+  const folds = events.slice(0, events.indexOf(failed)).flatMap((keyed) =>
+    keyed.slots.filter((slot) => slots.has(slot)).map((slot) => ({ keyed, slot }))
+  );
+  for (const slot of slots) {
+    slot.load(slot.before);
+    slot.left = 0;
+  }
+  for (const { slot } of folds) slot.left++;
+  for (const { keyed, slot } of folds) foldOne(keyed, slot, plain);
 }

@@ -6,7 +6,7 @@
  */
 
 import { type Part, serve, text } from "../frames.ts";
-import { answer, inputKey } from "./answer.ts";
+import { answer, eachInput, inputKey } from "./answer.ts";
 import { barrier } from "./barrier.ts";
 import { hideStacks } from "./errors.ts";
 import { foldKeyedPage } from "./keyed.ts";
@@ -21,9 +21,9 @@ type Command =
   & (
     | { do: "define"; plain: boolean; trace: Trace } // the definition
     | { do: "fold"; budget: number } // the view, the masks, the events
-    | { do: "foldKeys"; budget: number } // the masks, the events
-    | { do: "key"; now: number } // the input
-    | { do: "answer"; now: number } // the view, the input
+    | { do: "foldKeys"; budget: number; times: number[] } // the masks, the events
+    | { do: "key"; budget: number; now: number } // the inputs
+    | { do: "answer"; budget: number; now: number; keys: (string | null)[] } // views, then inputs
   );
 type Reply = [unknown, ...(Part | null)[]];
 
@@ -67,23 +67,34 @@ function run(
   { program, plain, view }: Held,
   payloads: Uint8Array[],
 ): Reply {
-  if (command.do === "key") return inputKey(program, text(payloads[0]), command.now);
-  if (command.do === "foldKeys") {
-    const [masks, events] = payloads;
-    return foldKeyedPage(program, { masks, events: text(events) }, command.budget, plain);
+  if (command.do === "key") {
+    return eachInput(payloads.length, command, (at) => inputKey(program, text(payloads[at])));
   }
-  const [given, ...rest] = payloads;
-  if (given.length > 0) view.load(withoutNegativeZero(text(given)));
-  if (command.do === "answer") return answer(program, view, text(rest[0]), command.now);
+  if (command.do === "answer") {
+    const { keys } = command;
+    return eachInput(keys.length, command, (at, lookups) => {
+      loadIfSent(view, payloads[at]);
+      return answer(program, view, text(payloads[keys.length + at]), keys[at], lookups);
+    });
+  }
+  if (command.do === "foldKeys") {
+    const page = { masks: payloads[0], events: text(payloads[1]), times: command.times };
+    return foldKeyedPage(program, page, command.budget, plain);
+  }
+  const [given, masks, events] = payloads;
+  loadIfSent(view, given);
   if (bytesSinceReload > RELOAD_AFTER_BYTES) {
     for (const each of foldedSinceReload) each.load(each.text);
     foldedSinceReload.clear();
     bytesSinceReload = 0;
   }
-  const [masks, events] = rest;
   foldedSinceReload.add(view);
   bytesSinceReload += events.length;
   return foldPage(program, view, { masks, events: text(events) }, command.budget);
+}
+
+function loadIfSent(view: View, json: Uint8Array): void {
+  if (json.length > 0) view.load(withoutNegativeZero(text(json)));
 }
 
 /** Turns -0 into 0, as a checkpoint would. Only an initial view can hold a -0. */

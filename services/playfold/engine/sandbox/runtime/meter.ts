@@ -60,7 +60,8 @@ function descend(line: number | null): void {
   meter.depth++;
 }
 
-function stop(kind: "work" | "raised", error: string, line: number | null): never {
+/** Ends the call with a fault, which catching the error does not undo. */
+export function stop(kind: "work" | "raised", error: string, line: number | null): never {
   exhaust(kind, error, line);
   throw error;
 }

@@ -7,6 +7,7 @@ import { forgetThrows, type Lines, MODULE, raised, thrown } from "./errors.ts";
 import { Fault } from "./fault.ts";
 import { LOOKUP_HOOKS } from "./lookups.ts";
 import { caught, enter, leave, meter, nested, resetMeter, step } from "./meter.ts";
+import { Rank } from "./rank.ts";
 import { deepFreeze } from "./realm/freezing.ts";
 import { assign } from "./realm/mutators.ts";
 import { Choices, type Keywords, link, type Rule } from "./schema/rule.ts";
@@ -24,7 +25,16 @@ export interface Definition {
   filters: (null | { equals: string } | { test: Unit })[];
   viewSchema: (Keywords | boolean)[] | null;
   outputSchema: (Keywords | boolean)[] | null;
-  keying: { ofEvent: Unit; ofInput: Unit; onlyReads: boolean; initial: string } | null;
+  keying: null | {
+    ofEvent: Unit;
+    several: boolean;
+    onlyReads: boolean;
+    ofInput: Unit;
+    rank: { expression: Unit; path: string[] | null } | null;
+    expiresMs: number | null;
+    initial: string;
+  };
+  lookups: string[];
 }
 
 /** The runtime's functions that instrumented code calls. */
@@ -39,7 +49,7 @@ const HOOKS = {
 };
 export type Hook = keyof typeof HOOKS | "at";
 
-type Exported = (first: unknown, second?: unknown) => unknown;
+type Exported = (first: unknown, second?: unknown, key?: string) => unknown;
 
 const evaluate = eval;
 
@@ -71,14 +81,14 @@ export class Callable {
   }
 
   /** Returns what the function does, or throws a `Fault`. */
-  call(first: unknown, second?: unknown): unknown {
+  call(first: unknown, second?: unknown, key?: string): unknown {
     const run = this.#run;
     resetMeter();
     forgetThrows();
     if (typeof run !== "function") throw (meter.fault = run);
     let result;
     try {
-      result = run(first, second);
+      result = key === undefined ? run(first, second) : run(first, second, key);
     } catch (error) {
       caught(error);
       throw (meter.fault ?? raised(error, this.#lines, this.#prefix)).near(this.line);
@@ -91,7 +101,11 @@ export class Callable {
 /** What a keyed view adds to a program. */
 export class Keying {
   readonly ofEvent: Callable;
+  /** `ofEvent` is `view.keys`, which gives an array. */
+  readonly several: boolean;
   readonly ofInput: Callable;
+  readonly rank: Rank | null;
+  readonly expiresMs: number | null;
   /** `ofEvent` can't change the event, so the fold may be given the same copy. */
   readonly onlyReads: boolean;
   readonly initial: string;
@@ -101,6 +115,10 @@ export class Keying {
   constructor(keying: NonNullable<Definition["keying"]>, trace: Trace) {
     this.ofEvent = new Callable(keying.ofEvent, "test", trace);
     this.ofInput = new Callable(keying.ofInput, "test", trace);
+    this.several = keying.several;
+    this.rank = keying.rank &&
+      new Rank(new Callable(keying.rank.expression, "test", trace), keying.rank.path);
+    this.expiresMs = keying.expiresMs;
     this.onlyReads = keying.onlyReads;
     this.initial = JSON.stringify(JSON.parse(keying.initial));
     this.initialBytes = utf8(this.initial).length;
@@ -117,6 +135,8 @@ export class Program {
   readonly viewShape: Shape;
   readonly outputRule: Rule | null;
   readonly keying: Keying | null;
+  /** The functions that `answer` may look into. */
+  readonly lookups: string[];
 
   constructor(definition: Definition, readonly trace: Trace) {
     const { module, filters, viewSchema, outputSchema, keying } = definition;
@@ -132,5 +152,6 @@ export class Program {
     this.viewShape = Shape.of(this.viewRule);
     this.outputRule = outputSchema && link(outputSchema);
     this.keying = keying && new Keying(keying, trace);
+    this.lookups = definition.lookups;
   }
 }

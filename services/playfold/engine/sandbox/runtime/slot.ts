@@ -1,6 +1,7 @@
-/** One key's view, for the length of a page. */
+/** One key's state, for the length of a page. */
 
 import { barrier } from "./barrier.ts";
+import { expiryOf, indexedState, NEVER, viewOf } from "./key_state.ts";
 import { meter } from "./meter.ts";
 import { conform, serialize, VIEW } from "./plain.ts";
 import type { Program } from "./program.ts";
@@ -13,7 +14,7 @@ const TRACK_FROM = 4;
 export const DISPUTE = Symbol("dispute");
 
 export class Slot {
-  /** The view's JSON before the page, and as of `close`. Empty for a key at `view.initial`. */
+  /** The state before the page, and as of `close`. Empty for a key at `view.initial`. */
   before = "";
   after = "";
   /** How many of the page's events it has yet to fold. */
@@ -21,55 +22,70 @@ export class Slot {
   size = 0;
   /** The steps that its last fold took. */
   steps = 0;
+  /** The view's JSON, which is out of date while the view is tracked. */
+  #json = "";
   #tracked: TrackedView | null = null;
+  #rank: number | null = null;
+  #expiresAt = NEVER;
+  #folded = false;
 
-  constructor(readonly program: Program, readonly key: string, readonly index: number) {}
+  constructor(readonly program: Program, readonly key: string) {}
 
-  load(text: string): void {
-    this.before = this.after = text;
-    this.size = text.length;
-    this.#tracked = null;
+  load(state: string): void {
+    this.before = this.after = state;
+    this.#restart(viewOf(state));
+    this.#expiresAt = this.program.keying!.expiresMs === null ? NEVER : expiryOf(state);
+    this.#folded = false;
   }
 
-  /** Throws a `Fault`, and then needs a `load` unless it is still `sound`. */
-  fold(event: unknown, plain: boolean): void {
+  /** `time` is when the event was appended. Throws a `Fault`, and then needs a `load`. */
+  fold(event: unknown, time: number, plain: boolean): void {
     const { fold, keying, viewRule, viewShape } = this.program;
-    const { initial, initialBytes, isInitial } = keying!;
+    const { initial, initialBytes, isInitial, rank, expiresMs } = keying!;
+    if (expiresMs !== null) {
+      if (time >= this.#expiresAt) this.#restart("");
+      this.#expiresAt = time + expiresMs;
+    }
     if (!plain && this.#tracked === null && this.left >= TRACK_FROM) {
       this.#tracked = new TrackedView(viewRule, viewShape);
-      this.#tracked.load(this.after || initial);
+      this.#tracked.load(this.#json || initial);
     }
     const tracked = this.#tracked;
     // The barrier tracks one view at a time. A successful fold leaves its entries valid.
     barrier.lost = tracked === null;
-    const result = fold.call(tracked ? tracked.lend() : JSON.parse(this.after || initial), event);
+    const view = tracked ? tracked.lend() : JSON.parse(this.#json || initial);
+    const result = fold.call(view, event, this.key);
     this.steps = meter.steps;
     if (tracked !== null) {
       this.size = tracked.accept(result);
     } else {
-      const text = serialize(result, VIEW);
+      this.#restart(serialize(result, VIEW));
       conform(result, viewRule, VIEW);
-      this.after = text;
-      this.size = text.length;
     }
-    // After every fold, or the order of an object's members would depend on where pages end.
-    if (this.size <= initialBytes && isInitial.has(result)) {
-      this.after = "";
-      this.size = 0;
-      this.#tracked = null;
-    }
+    // Both after every fold, or the outcome would depend on where pages end.
+    if (this.size <= initialBytes && isInitial.has(result)) this.#restart("");
+    else if (rank) this.#rank = tracked ? rank.of(tracked.lend()) : rank.of(result, this.#json);
+    this.#folded = true;
     if (--this.left === 0) this.close();
   }
 
-  /** A fold that fails may have changed a tracked view in place. */
-  get sound(): boolean {
-    return this.#tracked === null;
+  /** Brings `after` up to date. */
+  close(): void {
+    if (!this.#folded) return;
+    this.#folded = false;
+    if (this.#tracked !== null) {
+      if (this.#tracked.publish() === null) throw DISPUTE;
+      this.#json = this.#tracked.text;
+      this.#tracked = null;
+    }
+    const { rank, expiresMs } = this.program.keying!;
+    const isIndexed = this.#json !== "" && (rank !== null || expiresMs !== null);
+    this.after = isIndexed ? indexedState(this.#json, this.#rank, this.#expiresAt) : this.#json;
   }
 
-  close(): void {
-    if (this.#tracked === null) return;
-    if (this.#tracked.publish() === null) throw DISPUTE;
-    this.after = this.#tracked.text;
+  #restart(json: string): void {
+    this.#json = json;
+    this.size = json.length;
     this.#tracked = null;
   }
 }

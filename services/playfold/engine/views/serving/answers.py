@@ -1,59 +1,51 @@
-"""Choosing which version of a view answers a caller, and running its `answer`."""
+"""Answering one input or a batch of them, from the cache or by running `answer`."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Literal, NamedTuple
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from msgspec import Raw
 from xxhash import xxh3_128_intdigest
 
-from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
+from playfold.engine.sandbox.answering import Answering, Blame, as_it_is, require_few_bytes
 from playfold.engine.sandbox.engine import Engine
-from playfold.engine.views.records import ONLY_KEY, Head, build_key
+from playfold.engine.sandbox.key_views import KeyViews
+from playfold.engine.sandbox.results import Answer, Question
+from playfold.engine.views.records import ONLY_KEY, build_key
+from playfold.engine.views.serving.lookups import Lookups
+from playfold.engine.views.serving.snapshots import Freshness, Provenance, Snapshot, Snapshots
 from playfold.engine.views.serving.state import ServedState
-from playfold.engine.views.stalls import describe_stall
-from playfold.engine.views.standing import Stalled, view_age_ms
 from playfold.platform.clock import now_ms
-from playfold.platform.problems import Cause, Conflict, Problem, Unavailable
+from playfold.platform.problems import Cause, Problem
 
-WAIT_SECONDS = 3.0
 CACHE_BYTES = 64 << 20
 
-_ENTRY_OVERHEAD = 300
+_ENTRY_OVERHEAD = 400
+_LOOKUP_OVERHEAD = 500
 
 
-class _Question(NamedTuple):
+class _CacheKey(NamedTuple):
     build: str
-    view: int | None
-    """The view's hash or position. None for the cached lookup of the key that the input names."""
     input: bytes
+    key: str | None = None
+    view: int | None = None
+    """The view's hash or position. None for the entry of the key that the input names."""
 
 
 class _Cached(NamedTuple):
     output: bytes
+    lookups: tuple[tuple[str, str], ...]
+    digest: int | None
+    """Of what those lookups gave."""
     size: int
 
 
 @dataclass(frozen=True, slots=True)
-class Freshness:
-    """How current a caller needs the answer to be."""
-
-    after: int | Literal["now"] | None = None
-    previous: bool = False
-    min_version: int = 0
-    max_age_seconds: float | None = None
-    """None means the operator's limit, or no limit if `previous` is set."""
-
-
-@dataclass(frozen=True, slots=True)
-class Answered:
+class Answered(Provenance):
     output: bytes
-    version: int
-    position: int
-    age_ms: int
-    partial: bool
-    """Whether the view was built from what was left of a trimmed or recreated history."""
     unknown_key: str | None = None
     """The key that the input named, if the view lacks it and so answered from `view.initial`."""
 
@@ -68,130 +60,125 @@ class Answered:
         }
 
 
+@dataclass(frozen=True, slots=True)
+class AnsweredBatch(Provenance):
+    outputs: list[Any]
+    """In the order of the inputs."""
+
+
 class Answers:
     def __init__(self, state: ServedState, engine: Engine) -> None:
-        self._state = state
+        self.snapshots = Snapshots(state, engine)
         self._engine = engine
-        self._cache = LRUCache[_Question, _Cached](CACHE_BYTES, lambda cached: cached.size)
+        self._cache = LRUCache[_CacheKey, _Cached](CACHE_BYTES, lambda cached: cached.size)
 
     async def answer(
         self, id: str, name: str, input_for: Callable[[RecallDocument], bytes], freshness: Freshness
     ) -> Answered:
         """`input_for` gives the input as JSON, for whichever version turns out to answer."""
-        started = now_ms()
-        playbook, definition = await self._state.recall(id, name)
-        build, head = await self._current_enough(playbook, definition, freshness)
-        age_ms = self._age_ms(playbook, definition, build, head)
-        require_recent(self._state, name, age_ms, freshness)
-        document = await self._engine.document(build.version.source)
-        input = input_for(document)
-        key = await self._key(build, document, input, started) if document.keying else ONLY_KEY
-        # The view may have moved on meanwhile. No await may come between its head and its state.
-        if (latest := self._state.checkpoints.of(build)) is None:
-            return await self.answer(id, name, input_for, freshness)
-        (view,) = self._state.store(playbook).views(build_key(build), [key])
-        # An unkeyed view can be large, and its head already tells when it changed.
-        mark = xxh3_128_intdigest(view) if document.keying else latest.state_position
-        if cached := self._cache.get(question := _Question(build.id, mark, input)):
-            output = cached.output
-        else:
-            output, timeless = await self._engine.answer(
-                build_key(build), document, view or document.initial, input, started
-            )
-            if timeless:
-                self._remember(question, output)
-        version, unknown_key = build.version.number, None if view else key
-        return Answered(output, version, latest.position, age_ms, build.partial, unknown_key)
+        request = await self._begin(id, name, freshness, as_it_is)
+        ((output, unknown_key),) = await request.outputs([input_for(request.view.document)])
+        return Answered(output, unknown_key, **request.provenance())
 
-    async def _key(self, build: Build, document: RecallDocument, input: bytes, now: int) -> str:
-        if cached := self._cache.get(question := _Question(build.id, None, input)):
-            return cached.output.decode()
-        key, timeless = await self._engine.input_key(build_key(build), document, input, now)
-        if timeless:
-            self._remember(question, key.encode())
-        return key
+    async def batch(
+        self, id: str, name: str, inputs: list[bytes], freshness: Freshness
+    ) -> AnsweredBatch:
+        """Answers every input at one position, or refuses for the sake of one."""
 
-    async def _current_enough(
-        self, playbook: Playbook, definition: Definition, freshness: Freshness
-    ) -> tuple[Build, Head]:
-        if definition.current.number < freshness.min_version:
-            await self._state.current_catalog()
-        build, head = self._choose_build(playbook, definition, freshness)
-        if freshness.after is None:
-            return build, head
-        history = self._state.history(playbook)
-        after = (
-            await self._state.cluster.end(history) if freshness.after == "now" else freshness.after
-        )
+        def blame(input: bytes, problem: Problem) -> Problem:
+            at = f"/inputs/{inputs.index(input)}"
+            problem.detail = f"At {at}: {problem.detail}"
+            causes = problem.errors or [Cause(problem.detail)]
+            problem.errors = tuple(replace(one, pointer=at + (one.pointer or "")) for one in causes)
+            return problem
 
-        def reached() -> bool:
-            return self._choose_build(playbook, definition, freshness)[1].position >= after
+        request = await self._begin(id, name, freshness, blame)
+        outputs = [Raw(output) for output, _ in await request.outputs(inputs)]
+        return AnsweredBatch(outputs, **request.provenance())
 
-        await self._state.views.changed.until(reached, WAIT_SECONDS)
-        build, head = self._choose_build(playbook, definition, freshness)
-        if head.position < after:
-            raise Unavailable(
-                "behind",
-                f"{build.name!r} has read to position {head.position}, "
-                f"and did not reach {after} within {WAIT_SECONDS:g} s.",
-            )
-        return build, head
-
-    def _choose_build(
-        self, playbook: Playbook, definition: Definition, freshness: Freshness
-    ) -> tuple[Build, Head]:
-        """The latest build if it is live, or else the last live one if the caller accepts that."""
-        playbook.require_active()
-        definition.require_active()
-        build, checkpoints = definition.builds[-1], self._state.checkpoints
-        if build.version.number < freshness.min_version:
-            raise Unavailable(
-                "behind",
-                f"{build.name!r} is at version {build.version.number}, "
-                f"and at least {freshness.min_version} was asked for.",
-            )
-        head = checkpoints.of(build)
-        if head and head.state == "live":
-            return build, head
-        previous = checkpoints.last_live(definition) if freshness.previous else None
-        if previous and previous[0].version.number >= freshness.min_version:
-            return previous
-        raise refusal_of(self._state, playbook, build)
-
-    def _age_ms(self, playbook: Playbook, definition: Definition, build: Build, head: Head) -> int:
-        """A superseded view has also aged since the save that stopped its folding."""
-        now = now_ms()
-        age_ms = view_age_ms(head, self._state.age_ms(playbook), now)
-        if build is definition.builds[-1]:
-            return age_ms
-        successor = definition.builds[definition.builds.index(build) + 1]
-        return max(age_ms, now - successor.time)
-
-    def _remember(self, question: _Question, output: bytes) -> None:
-        self._cache[question] = _Cached(output, len(question.input) + len(output) + _ENTRY_OVERHEAD)
+    async def _begin(self, id: str, name: str, freshness: Freshness, blame: Blame) -> "_Request":
+        started, view = now_ms(), await self.snapshots.take(id, name, freshness)
+        lookups = _NO_LOOKUPS
+        if view.document.lookups:
+            freshness = replace(freshness, after=view.after)
+            lookups = await Lookups.take(self.snapshots, id, view.document, freshness)
+        sandbox_key = build_key(view.build)
+        answering = Answering(self._engine, sandbox_key, view.document, started, lookups, blame)
+        return _Request(view, lookups, answering, self._cache)
 
 
-def require_recent(state: ServedState, name: str, age_ms: int, freshness: Freshness) -> None:
-    limit = freshness.max_age_seconds
-    if limit is None and not freshness.previous:
-        limit = state.cluster.settings.max_age_seconds
-    if limit is not None and age_ms > limit * 1000:
-        raise Unavailable(
-            "behind",
-            f"{name!r} was last known to be current {age_ms / 1000:.1f} s ago, and the limit "
-            f"is {limit:g} s. To accept that, give a larger `_max_age` or `max_age`.",
-        )
+_NO_LOOKUPS = Lookups({})
 
 
-def refusal_of(state: ServedState, playbook: Playbook, build: Build) -> Problem:
-    """Why a build that is not live can't answer."""
-    what, head = f"Version {build.version.number} of {build.name!r}", state.checkpoints.of(build)
-    if head is None:
-        place = state.standing(playbook, build).queue_position
-        return Unavailable("rebuilding", f"{what} is number {place} in line to be built.")
-    if stalled := Stalled.of(head):
-        causes = [Cause(stalled.error, line=stalled.line)] if stalled.line else []
-        return Conflict("stalled", f"{what} {describe_stall(asdict(stalled))}", causes)
-    return Unavailable(
-        "rebuilding", f"{what} has read to position {head.position} of {head.target}."
-    )
+@dataclass(frozen=True, slots=True)
+class _Request:
+    view: Snapshot
+    lookups: Lookups
+    answering: Answering
+    cache: LRUCache[_CacheKey, _Cached]
+    """It has only what passed the input's check, and does not depend on the time."""
+
+    def provenance(self) -> dict[str, Any]:
+        return self.view.provenance(*self.lookups.snapshots)
+
+    async def outputs(self, inputs: Sequence[bytes]) -> list[tuple[bytes, str | None]]:
+        """Each input's output, and its key if that is unknown."""
+        keyed = self.view.document.keying
+        keys = await self._keys(inputs) if keyed else [ONLY_KEY] * len(inputs)
+        results: list[tuple[bytes, str | None]] = []
+        # Views can be large, so they are read a few megabytes at a time.
+        while (done := len(results)) < len(inputs):
+            if done:
+                await asyncio.sleep(0)
+            views = KeyViews(self.view.views).first(keys[done:])
+            outputs = await self._answer(inputs[done:], keys[done:], views)
+            unknown = (None if view else key for key, view in zip(keys[done:], views, strict=False))
+            results += zip(outputs, unknown, strict=True)
+            require_few_bytes(sum(len(output) for output, _ in results))
+        return results
+
+    async def _keys(self, inputs: Sequence[bytes]) -> list[str]:
+        entries = [_CacheKey(self.view.build.id, input) for input in inputs]
+        keys = {one: cached.output.decode() for one in entries if (cached := self.cache.get(one))}
+        if missing := [entry for entry in entries if entry not in keys]:
+            await self.answering.check(asked := [entry.input for entry in missing])
+            for entry, found in zip(missing, await self.answering.keys(asked), strict=True):
+                keys[entry], timeless = found
+                self._remember(entry, Answer(keys[entry].encode(), timeless))
+        return [keys[entry] for entry in entries]
+
+    async def _answer(
+        self, inputs: Sequence[bytes], keys: Sequence[str], views: Sequence[bytes]
+    ) -> list[bytes]:
+        """Answers as many of the inputs as there are views."""
+        build, document = self.view.build.id, self.view.document
+        entries, outputs, missing = [], {}, {}
+        for input, key, view in zip(inputs, keys, views, strict=False):
+            if document.keying:
+                entry = _CacheKey(build, input, key, xxh3_128_intdigest(view))
+            else:  # An unkeyed view can be large, and its head already tells when it changed.
+                entry = _CacheKey(build, input, None, self.view.head.state_position)
+            entries.append(entry)
+            cached = self.cache.get(entry)
+            if cached and not (cached.lookups and self._outdated(cached)):
+                outputs[entry] = cached.output
+            else:
+                missing[entry] = Question(input, view or document.initial, entry.key)
+        if missing:
+            if not document.keying:  # Else they were checked before their keys were found.
+                await self.answering.check([entry.input for entry in missing])
+            answers = await self.answering.answers(list(missing.values()))
+            for entry, answer in zip(missing, answers, strict=True):
+                outputs[entry] = answer.output
+                self._remember(entry, answer)
+        return [outputs[entry] for entry in entries]
+
+    def _outdated(self, cached: _Cached) -> bool:
+        return self.lookups.digest(cached.lookups) != cached.digest
+
+    def _remember(self, entry: _CacheKey, answer: Answer) -> None:
+        if answer.timeless:
+            output, made = answer.output, answer.lookups
+            size = len(entry.input) + len(output) + _ENTRY_OVERHEAD + len(made) * _LOOKUP_OVERHEAD
+            digest = self.lookups.digest(made) if made else None
+            self.cache[entry] = _Cached(output, made, digest, size)

@@ -42,7 +42,7 @@ class ViewsReader(ChangelogReader):
                 self._checkpoints,
                 partition,
                 self.topic_id,
-                keep_orphaned=self._only_partition is not None,
+                of_folder=self._only_partition is not None,
             )
             end = ends.get((self.topic, partition))
             offsets.append((end is not None and store.resume(end)) or BEGINNING)

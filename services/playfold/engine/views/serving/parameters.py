@@ -9,11 +9,12 @@ from urllib.parse import parse_qsl, unquote
 
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.documents.subschemas import from_pointer, to_pointer
-from playfold.engine.views.serving.answers import Freshness
+from playfold.engine.views.serving.snapshots import Freshness
 from playfold.platform.problems import BadRequest, Cause, InvalidInput, quoted
 from playfold.platform.strict_json import BadJson, load_json
 
-_RESERVED = ("_input", "_after", "_previous", "_min_version", "_max_age")
+_FRESHNESS = ("_after", "_previous", "_min_version", "_max_age")
+_RESERVED = ("_input", *_FRESHNESS)
 _COUNT = re.compile(r"[0-9]{1,18}")
 _TYPES: dict[type, tuple[str, ...]] = {
     bool: ("boolean",),
@@ -48,6 +49,13 @@ class Parameters:
             min_version=_count("_min_version", given.get("_min_version", "0"), "a version"),
             max_age_seconds=_seconds(given["_max_age"]) if "_max_age" in given else None,
         )
+
+    def only_freshness(self) -> Freshness:
+        """For a route that takes no input here. A misspelt option must not go unnoticed."""
+        for name in (*self._fields, *self._reserved):
+            if name.startswith("_") and name not in _FRESHNESS:
+                raise _invalid(name, f"is not known. Those that are: {', '.join(_FRESHNESS)}")
+        return self.freshness()
 
     def input_for(self, document: RecallDocument) -> bytes:
         if "_input" in self._reserved:

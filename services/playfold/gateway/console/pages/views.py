@@ -1,4 +1,4 @@
-"""One view: its standing, its source, what stalled it, its answers and its keys."""
+"""One view: its standing, its source, what stalled it, its answers, its keys and its rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from playfold.engine.catalog.model import RECALL
 from playfold.gateway.console.forms import search_text
 from playfold.gateway.console.questions import Field, fields_of, input_of
 from playfold.gateway.console.routing import Page
-from playfold.gateway.console.visits import Refused, Visit, Visitor
+from playfold.gateway.console.visits import PAGE, Refused, Visit, Visitor
 
 KEYS = 10
 
@@ -55,6 +55,26 @@ async def key_page(visit: Visitor, playbook: str, name: str, key: str = "") -> R
     status = visit.status_of(stored)
     return await visit.page(
         "key.html", status, playbook=found, definition=definition, key=key, stored=stored
+    )
+
+
+@router.get("/rows")
+async def rows_page(visit: Visitor, playbook: str, name: str) -> Response:
+    found = await visit.get("get_playbook", playbook=playbook)
+    definition = await visit.get("get_definition", playbook=playbook, type=RECALL, name=name)
+    typed = {field: visit.query.get(field) for field in ("prefix", "from", "to")}
+    order = visit.query.get("order") or ("-rank" if definition["ranked"] else "key")
+    search = {field: search_text(text) for field, text in typed.items()}
+    search |= {"order": order, "cursor": visit.query.get("cursor")}
+    rows = await visit.attempt("list_rows", playbook=playbook, name=name, limit=PAGE, **search)
+    return await visit.page(
+        "rows.html",
+        visit.status_of(rows),
+        playbook=found,
+        definition=definition,
+        typed=typed,
+        order=order,
+        rows=rows,
     )
 
 

@@ -6,16 +6,18 @@ import {
   foldAttributeProblems,
   keyAttributeProblems,
 } from "./attributes.ts";
-import { contractProblems, stringProblems } from "./contract.ts";
+import { contractProblems } from "./contract.ts";
 import type { Library } from "./library.ts";
+import { lookupProblems } from "./other_views.ts";
 import type { Problem } from "./problem.ts";
+import { type ResultKind, resultProblems } from "./results.ts";
 import { expressionProblems, syntaxProblems, topLevelProblems } from "./rules.ts";
 import { loadingProblems } from "./runnable.ts";
 import { EXPRESSION, RECALL_FUNCTION, reworded, type Wording } from "./wording.ts";
 
 export interface Request {
   /** `types` declares `View`, `Input` and `Output`, which the expressions may use too. */
-  recall: { types: string; module: string } | null;
+  recall: { types: string; module: string; keyed: boolean } | null;
   expressions: TypedExpression[];
 }
 
@@ -24,7 +26,7 @@ interface TypedExpression {
   expression: { text: string };
   variables: Record<string, string>;
   noun: string;
-  mustBeString: boolean;
+  gives: ResultKind | null;
 }
 
 /** Its offsets count characters, as Python does, from the start of each text of the request. */
@@ -69,15 +71,16 @@ function compile(library: Library, { recall, expressions }: Request): Reply {
   const program = programOf([...library, types, module, ...files]);
   const wording = recall ? RECALL_FUNCTION : EXPRESSION;
   return {
-    module: recall ? checkModule(program, module) : [],
+    module: recall ? checkModule(program, module, recall.keyed) : [],
     expressions: files.map((file, at) => checkExpression(program, file, expressions[at], wording)),
   };
 }
 
-function checkModule(program: ts.Program, file: ts.SourceFile): Problem[] {
+function checkModule(program: ts.Program, file: ts.SourceFile, keyed: boolean): Problem[] {
   const problems = problemsIn(program, file, RECALL_FUNCTION, new Set(), () => [
     ...topLevelProblems(file),
-    ...contractProblems(program.getTypeChecker(), file),
+    ...contractProblems(program.getTypeChecker(), file, keyed),
+    ...lookupProblems(program.getTypeChecker(), file, "fold"),
     ...foldAttributeProblems(program.getTypeChecker(), file),
   ]);
   if (problems.length === 0) problems.push(...loadingProblems(file.text, "fold"));
@@ -96,10 +99,11 @@ function checkExpression(
   const ofShape = () => [
     ...expressionProblems(file, typed.noun),
     ...attributeProblems(program.getTypeChecker(), file),
+    ...lookupProblems(program.getTypeChecker(), file, "test"),
   ];
   const problems = problemsIn(program, file, wording, IMPLICIT_ANY, ofShape);
-  if (problems.length === 0 && typed.mustBeString) {
-    problems.push(...stringProblems(program.getTypeChecker(), file, typed.noun));
+  if (problems.length === 0 && typed.gives !== null) {
+    problems.push(...resultProblems(program.getTypeChecker(), file, typed.noun, typed.gives));
   }
   if (problems.length === 0) problems.push(...loadingProblems(file.text, "test"));
   return inCharacters(problems, typed.expression.text, prologue(typed).length);

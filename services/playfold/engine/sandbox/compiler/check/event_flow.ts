@@ -60,11 +60,15 @@ export class EventFlow {
   }
 
   private declarationOf(name: ts.Identifier): ts.Declaration | undefined {
-    const symbol = ts.isShorthandPropertyAssignment(name.parent)
-      ? this.checker.getShorthandAssignmentValueSymbol(name.parent)
-      : this.checker.getSymbolAtLocation(name);
-    return symbol?.valueDeclaration;
+    return symbolOf(this.checker, name)?.valueDeclaration;
   }
+}
+
+/** What a name refers to. In `{ name }`, that is the variable and not the property. */
+export function symbolOf(checker: ts.TypeChecker, name: ts.Identifier): ts.Symbol | undefined {
+  return ts.isShorthandPropertyAssignment(name.parent)
+    ? checker.getShorthandAssignmentValueSymbol(name.parent)
+    : checker.getSymbolAtLocation(name);
 }
 
 /** The parameters that take a call's arguments, which a declared `this` does not. */

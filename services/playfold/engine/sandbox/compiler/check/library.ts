@@ -35,6 +35,12 @@ export function readLibrary(texts: Record<string, string>): Library {
   });
 }
 
+/** Looked up among the globals, where a module's own type of that name can't stand in for it. */
+export function globalType(checker: ts.TypeChecker, name: string): ts.Type {
+  const symbol = checker.resolveName(name, undefined, ts.SymbolFlags.Type, false)!;
+  return checker.getDeclaredTypeOfSymbol(symbol);
+}
+
 /** Whether a diagnostic about this name is about something JavaScript has and the sandbox lacks. */
 export function lacks(name: string, { messageText }: ts.Diagnostic): boolean {
   const owner = / on type '(\w+)/.exec(ts.flattenDiagnosticMessageText(messageText, " "))?.[1];

@@ -11,7 +11,7 @@ serve(([request]) => {
   if (library !== undefined) return [JSON.stringify(check(library, message))];
   library = readLibrary(message);
   // The first check binds the library, which should not count against a document's time.
-  const recall = { types: "", module: "export function fold(view: 0) {}" };
+  const recall = { types: "", module: "export function fold(view: 0) {}", keyed: false };
   check(library, { recall, expressions: [] });
   return [];
 });

@@ -24,6 +24,9 @@ const ADVICE_FOR_FOLDS: [RegExp, string][] = [
   [/^structuredClone$/, "A fold may change its view in place."],
 ];
 
+const NO_LOOKUPS = "To use `lookup` in `answer`, list the functions that it reads in the front " +
+  "matter, as in `lookups: [product-names]`.";
+
 /** The messages that differ between a recall document and the expressions of any other. */
 export type Wording = typeof RECALL_FUNCTION;
 
@@ -48,6 +51,9 @@ export function reworded(
   const known = [...ADVICE, ...ADVICE_FOR_FOLDS].find(([names]) => names.test(name));
   const advice = known && (wording.folds || ADVICE.includes(known)) ? known[1] : "";
 
+  if (name === "lookup" && wording.folds && (UNKNOWN_NAME.has(code) || NOT_A_VALUE.has(code))) {
+    return { offset, message: NO_LOOKUPS };
+  }
   const removed = (NOT_A_VALUE.has(code) || UNKNOWN_MEMBER.has(code)) && lacks(name, diagnostic);
   if (removed || code === NEWER_MEMBER || (UNKNOWN_NAME.has(code) && known !== undefined)) {
     return { offset, message: `The sandbox has no \`${name}\`. ${advice}`.trim() };

@@ -8,6 +8,7 @@ import { loseTrack, touch } from "../barrier.ts";
 import { useDictionaries } from "../dictionary.ts";
 import { addLookupKeys } from "../lookups.ts";
 import { nested } from "../meter.ts";
+import { lookup } from "../other_views.ts";
 import { fixTheClock } from "./clock.ts";
 import { deepFreeze, restoreSpeed } from "./freezing.ts";
 import { guardMutators } from "./mutators.ts";
@@ -22,7 +23,7 @@ const GLOBALS = new Set([
   ...["undefined", "NaN", "Infinity", "isFinite", "isNaN", "parseFloat", "parseInt"],
   ...["decodeURI", "decodeURIComponent", "encodeURI", "encodeURIComponent", "escape", "unescape"],
   ...["Object", "Array", "Boolean", "Number", "BigInt", "String", "Symbol", "RegExp", "Date"],
-  ...["JSON", "Math", "Map", "Set", "WeakMap", "WeakSet", "Iterator", ...ERRORS],
+  ...["JSON", "Math", "Map", "Set", "WeakMap", "WeakSet", "Iterator", "lookup", ...ERRORS],
 ]);
 
 const globals = globalThis as unknown as Record<string, { prototype: object }>;
@@ -46,6 +47,7 @@ export function lockDown(): void {
     defineProperty(Iterator.prototype, key, { set: ownKeySetter(key) });
   }
   addLookupKeys();
+  replace(globalThis, { lookup });
   removeGlobals();
   deepFreeze([globals, ...unnamedBuiltIns()]);
   restoreSpeed([Object, Array, Date, Math, JSON, String.prototype, Number.prototype]);

@@ -1,10 +1,8 @@
-"""Parses a workflow's durations, written as `{ seconds: 5 }` or in ISO 8601."""
+"""Parses a document's durations, written as `{ seconds: 5 }` or in ISO 8601."""
 
 import re
 from fractions import Fraction
 
-from playfold.agents.workflows.limits import MAX_DAYS, MAX_MS
-from playfold.agents.workflows.model import Backoff
 from playfold.engine.documents.flaws import suggestion
 from playfold.platform.problems import quoted
 
@@ -21,7 +19,7 @@ _ISO = re.compile(rf"P(?=.)(?:{_N}W)?(?:{_N}D)?(?:T(?=.)(?:{_N}H)?(?:{_N}M)?(?:{
 _OF_THE_CALENDAR = re.compile(r"P[0-9.]+[YM]")
 
 
-def milliseconds(duration: object) -> int:
+def milliseconds(duration: object, max_days: int) -> int:
     """Raises `ValueError`, with a message for the author."""
     if isinstance(duration, dict) and duration:
         total = sum(_part(unit, amount) for unit, amount in duration.items())
@@ -32,20 +30,9 @@ def milliseconds(duration: object) -> int:
         raise ValueError("Years and months have no fixed length. Minutes come after a T: `PT5M`.")
     else:
         raise ValueError("Write a duration as `{ seconds: 5 }`, or in ISO 8601 as `PT5S`.")
-    if total > MAX_MS:
-        raise ValueError(f"A duration is at most {MAX_DAYS} days.")
+    if total > max_days * _UNITS["days"]:
+        raise ValueError(f"A duration is at most {max_days:,} days.")
     return total
-
-
-def backed_off(delay: int, backoff: Backoff, retry: int) -> int:
-    """The wait before a retry. The first is number 1."""
-    match backoff:
-        case "constant":
-            return delay
-        case "linear":
-            return delay * retry
-        case "exponential":
-            return delay << min(retry - 1, MAX_MS.bit_length())
 
 
 def _part(unit: str, amount: object) -> int:

@@ -1,0 +1,29 @@
+/** Refuses `lookup` wherever it could run outside an answer. */
+
+import ts from "./typescript.js";
+import { nodesOf, symbolOf } from "./event_flow.ts";
+import { at, type Problem } from "./problem.ts";
+
+const ONLY_IN_ANSWER = "Only `answer` can use `lookup`. A view must depend on its events alone.";
+
+/** The uses in the named top-level function, and in every other that it mentions. */
+export function lookupProblems(
+  checker: ts.TypeChecker,
+  file: ts.SourceFile,
+  entry: string,
+): Problem[] {
+  const lookup = checker.resolveName("lookup", undefined, ts.SymbolFlags.Function, false);
+  if (lookup === undefined) return [];
+  const functions = file.statements.filter(ts.isFunctionDeclaration);
+  const names = nodesOf(file).filter(ts.isIdentifier);
+  const reached = new Set(functions.filter(({ name }) => name?.text === entry));
+  const problems = [];
+  for (const { pos, end } of reached) {
+    for (const name of names.filter((name) => pos <= name.pos && name.end <= end)) {
+      const declarations = symbolOf(checker, name)?.declarations ?? [];
+      if (declarations.includes(lookup.valueDeclaration!)) problems.push(at(name, ONLY_IN_ANSWER));
+      for (const other of functions) if (declarations.includes(other)) reached.add(other);
+    }
+  }
+  return problems;
+}

@@ -1,0 +1,74 @@
+/** Whether an expression gives a key, an array of keys or a rank, as its place requires. */
+
+import ts from "./typescript.js";
+import { globalType } from "./library.ts";
+import type { Problem } from "./problem.ts";
+
+const Kind = ts.SyntaxKind;
+
+export type ResultKind = "key" | "keys" | "rank";
+
+const RULES: Record<ResultKind, string> = {
+  key: "is a string",
+  keys: "is an array of strings",
+  rank: "is a number or null",
+};
+
+// JSON has no functions, so a method that is called on untyped data is a built-in one.
+const GIVES_ARRAY =
+  /^(map|flat(Map)?|filter|split|sort|reverse|splice|to(Sorted|Reversed|Spliced))$/;
+const GIVES_STRING =
+  /^(join|trim.*|pad.*|replace.*|substring|to(LowerCase|UpperCase|String|Fixed))$/;
+const KEEPS_TYPE = /^(slice|concat)$/;
+
+/** `file` has one function, which returns the expression. */
+export function resultProblems(
+  checker: ts.TypeChecker,
+  file: ts.SourceFile,
+  noun: string,
+  kind: ResultKind,
+): Problem[] {
+  const { body, parameters } = file.statements[0] as ts.FunctionDeclaration;
+  const returned = (body!.statements[0] as ts.ReturnStatement).expression!;
+  const wrong = possibleTypes(checker, returned)
+    .find((type) => !checker.isTypeAssignableTo(type, resultType(checker, kind)));
+  if (wrong === undefined) return [];
+
+  const isArray = checker.isArrayLikeType(checker.getNonNullableType(wrong));
+  const ofEvent = parameters.some(({ name }) => name.getText() === "$event");
+  let advice = `Convert ${isArray && kind === "keys" ? "each" : "it"}, as with \`String(…)\`.`;
+  if (kind === "key" && isArray && ofEvent) advice = "For several keys, use `view.keys`.";
+  if (kind === "keys" && !isArray) advice = "For one key, use `view.key`.";
+  if (kind === "rank") advice = "For a time, use `Date.parse(…)`.";
+  const message = `${noun} ${RULES[kind]}, but this is \`${checker.typeToString(wrong)}\`.`;
+  return [{ offset: 0, message: `${message} ${advice}` }];
+}
+
+/** The expression's type. Where the compiler says `any`, what its syntax shows that it can give. */
+function possibleTypes(checker: ts.TypeChecker, node: ts.Expression): ts.Type[] {
+  const type = checker.getTypeAtLocation(node);
+  if (!(type.flags & ts.TypeFlags.Any)) return [type];
+  const of = (...parts: ts.Expression[]) => parts.flatMap((part) => possibleTypes(checker, part));
+
+  if (ts.isParenthesizedExpression(node) || ts.isNonNullExpression(node)) {
+    return of(node.expression);
+  }
+  if (ts.isConditionalExpression(node)) return of(node.whenTrue, node.whenFalse);
+  if (ts.isBinaryExpression(node)) {
+    const { kind } = node.operatorToken;
+    if (kind === Kind.AmpersandAmpersandToken) return of(node.right);
+    const isChoice = kind === Kind.QuestionQuestionToken || kind === Kind.BarBarToken;
+    return isChoice ? of(node.left, node.right) : [];
+  }
+  if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression)) {
+    const { name, expression } = node.expression;
+    if (GIVES_ARRAY.test(name.text)) return [resultType(checker, "array")];
+    if (GIVES_STRING.test(name.text)) return [checker.getStringType()];
+    if (KEEPS_TYPE.test(name.text)) return of(expression);
+  }
+  return [];
+}
+
+function resultType(checker: ts.TypeChecker, name: ResultKind | "array"): ts.Type {
+  return checker.getTypeOfSymbol(globalType(checker, "ExpressionResults").getProperty(name)!);
+}

@@ -1,0 +1,78 @@
+"""The other views that one request's answers may read with `lookup`."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Self
+
+from xxhash import xxh3_128
+
+from playfold.engine.catalog.model import RECALL, Playbook
+from playfold.engine.documents.flaws import Flaw, suggestion
+from playfold.engine.documents.recall import RecallDocument
+from playfold.engine.sandbox.engine import Engine
+from playfold.engine.views.serving.snapshots import Freshness, Snapshot, Snapshots
+from playfold.platform.problems import Conflict, Problem
+
+
+class Lookups:
+    """Each view is held at one position. One that refuses does so only when it is looked into."""
+
+    def __init__(self, views: Mapping[str, Snapshot | Problem]) -> None:
+        self._views = views
+        self.snapshots = [view for view in views.values() if isinstance(view, Snapshot)]
+
+    @classmethod
+    async def take(
+        cls, snapshots: Snapshots, playbook: str, document: RecallDocument, freshness: Freshness
+    ) -> Self:
+        """Asks of each view what the caller asks of the document's own, apart from a version."""
+
+        async def one(name: str) -> Snapshot | Problem:
+            try:
+                view = await snapshots.take(playbook, name, replace(freshness, min_version=0))
+                if view.document.keying is None:
+                    raise Conflict(
+                        "unworkable", f"Version {view.build.version.number} has no keys."
+                    )
+                return view
+            except Problem as problem:
+                problem.detail = f"The answer's lookup in {name!r} was refused. {problem.detail}"
+                return problem
+
+        names = [lookup.name for lookup in document.lookups]
+        return cls(dict(zip(names, await asyncio.gather(*map(one, names)), strict=True)))
+
+    def __call__(self, name: str, key: str) -> bytes:
+        if isinstance(view := self._views[name], Problem):
+            raise view
+        return view.views([key])[0] or view.document.initial
+
+    def digest(self, made: Iterable[tuple[str, str]]) -> int | None:
+        """A hash of what these lookups give, or None if one of them is refused."""
+        hash = xxh3_128()
+        for name, key in made:
+            if isinstance(self._views[name], Problem):
+                return None
+            hash.update(self(name, key) + b"\0")
+        return hash.intdigest()
+
+
+async def lookup_flaws(
+    engine: Engine, playbook: Playbook, name: str, document: RecallDocument
+) -> list[Flaw]:
+    """One for each lookup that does not name another keyed function of the playbook."""
+    functions = {one.name: one.current.source for one in playbook.active(RECALL)}
+    flaws = []
+    for lookup in document.lookups:
+        if lookup.name == name:
+            wrong = "A function can't look itself up."
+        elif lookup.name not in functions:
+            hint = suggestion(lookup.name, functions.keys() - {name}) or " Save that one first."
+            wrong = f"The playbook has no recall function `{lookup.name}`.{hint}"
+        elif (await engine.document(functions[lookup.name])).keying is None:
+            wrong = f"`{lookup.name}` has no keys to look up."
+        else:
+            continue
+        flaws.append(Flaw(lookup.line, lookup.column, wrong))
+    return flaws

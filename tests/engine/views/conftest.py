@@ -1,0 +1,1 @@
+from tests.engine.sandbox.conftest import engine, pool, warm_engine, workers  # noqa: F401
