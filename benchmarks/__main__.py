@@ -19,8 +19,9 @@ from benchmarks.events import Mode
 from benchmarks.peers.streaming import QUIX_PYTHON
 from benchmarks.plan import DOCUMENTS, Failed, Plan, note
 from benchmarks.report import MANUAL, Report
-from benchmarks.rows import crowds, keyed, rebuilds
+from benchmarks.rows import crowds, keyed, rankings, rebuilds
 from benchmarks.rows.answers import answers
+from benchmarks.rows.expiry import expiry
 from benchmarks.rows.growth import growth
 from benchmarks.rows.idle import idle
 from benchmarks.rows.large_view import large_view
@@ -51,6 +52,10 @@ _ROWS = {
     "slow-answer": slow_answer,
     "large-view": large_view,
     "takeover": takeover,
+    "top-ten": rankings.top_ten,
+    "batches": rankings.batches,
+    "rank-cost": rankings.rank_cost,
+    "expiry": expiry,
 }
 _STREAMING = ("campaigns-50", "count", "keys-100k", "keys-1m")
 _NEEDS = {

@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from msgspec.json import encode
 
 GAPS = ("audience", "offer and channel", "budget", "success measure")
+DAY = "2027-01-01"
 
 _REASONS = ("card_declined", "insufficient_funds", "expired_card")
 _FIRST = datetime(2027, 1, 1)
@@ -103,6 +104,14 @@ def failed_payments(customers: int, size: int) -> Iterator[Event]:
             "reason": chance.choice(_REASONS),
         }
         yield Event(_attributes(number, "/payments", "payment.failed", subject), payment)
+
+
+def sales(products: int, size: int) -> Iterator[Event]:
+    """One day's sales, whose products come as the customers of `failed_payments` do."""
+    for number, (attributes, payment) in enumerate(failed_payments(products, size)):
+        subject = f"{DAY}/{attributes['subject'].replace('c-', 'p-')}"
+        sale = {"quantity": payment["cents"] % 97 + 1}
+        yield Event(_attributes(number, "/shop", "product.sold", subject), sale)
 
 
 def _attributes(number: int, source: str, type: str, subject: str) -> dict[str, str]:

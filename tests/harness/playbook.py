@@ -1,7 +1,10 @@
 """A playbook, as its users reach it: over HTTP, and with a plain Kafka producer."""
 
 import json
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tests.harness.waiting import eventually
 
@@ -81,6 +84,23 @@ class Playbook:
 
     def publish(self, *events):
         return ok(self.post("/events", list(events)))["position"]
+
+    @contextmanager
+    def publishing(self, next_event):
+        """Publishes about 30 events a second, for as long as the block lasts."""
+        done = threading.Event()
+
+        def publish():
+            while not done.wait(0.03):
+                self.publish(next_event())
+
+        with ThreadPoolExecutor(1) as thread:
+            work = thread.submit(publish)
+            try:
+                yield
+            finally:
+                done.set()
+        work.result()
 
     def produce(self, events):
         producer = self.deployment.producer()

@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from typer.main import get_command
 from playfold.cli import app
 from playfold.platform.access import Role
 from playfold.platform.tokens import add_token
-from tests.harness.playbook import SUM, event, ok, recall
+from tests.harness.playbook import SUM, Playbook, event, ok, patiently, recall
 from tests.paths import CHECKOUT
 
 DOCS = sorted(CHECKOUT.glob("docs/**/*.md"))
@@ -107,6 +108,35 @@ def test_the_page_on_recall_functions(follow, stack, playbook, tmp_path):
     follow(page, stack.gateway, [("parcels", playbook.id)])
 
     playbook.wait("failed-deliveries", state="live")
+
+
+def test_the_page_on_jobs_with_keys(follow, stack, playbook, tmp_path):
+    page, id = "docs/guides/keyed-jobs.md", f"{playbook.id}-2"
+    text = (CHECKOUT / page).read_text()
+    for name, document in re.findall(
+        r"`([a-z-]+\.md)`:\n\n```markdown\n(.*?)^```", text, re.S | re.M
+    ):
+        (tmp_path / name).write_text(document)
+
+    outputs = follow(page, stack.gateway, [(r"(?<=[ /])store\b(?!\.)", id)])
+
+    assert re.search('`("outputs".*)`', text)[1] in outputs[3]
+    assert json.loads(outputs[-3])["output"] == json.loads(outputs[-1])
+    store = Playbook(stack, id, f"{stack.prefix}playbook.{id}")
+    store.publish(event({"name": "Mug"}, "product.named", subject="mug"))
+    assert store.answer("customer-page", customer="ann")["orders"][1] == ["Mug"]
+    store.publish(event(type="login.failed", subject="ann", time="2001-01-01T00:00:00Z"))
+    assert store.answer("failed-logins", account="ann") == {"failures": 2}
+
+    today, sold = datetime.now(UTC), {f"p{n}": n * 7919 % 100_003 for n in range(100_000)}
+    lines = [{"product": product, "quantity": quantity} for product, quantity in sold.items()]
+    orders = ({"cents": 1, "lines": lines[at : at + 20]} for at in range(0, len(lines), 20))
+    for name in ("stock", "customer-page"):
+        ok(store.post(f"/definitions/recall/{name}/retire"))
+    store.produce(event(order, "order.placed", time=today.isoformat()) for order in orders)
+    top = {"prefix": f"{today:%F}/", "order": "-rank", "limit": 10, "_after": "now"}
+    rows = ok(patiently(lambda: store.get("/views/best-sellers/rows", **top)))["items"]
+    assert [row["key"][11:] for row in rows] == sorted(sold, key=sold.get, reverse=True)[:10]
 
 
 def test_the_runbook_repairs_a_stall(follow, stack, playbook, tmp_path):

@@ -7,8 +7,9 @@ from playfold.agents.reasoning.document import ReasoningFunction, read_reasoning
 from playfold.agents.workflows.document import read_workflow
 from playfold.agents.workflows.expressions import check_workflow
 from playfold.agents.workflows.model import Workflow
-from playfold.engine.catalog.model import REASONING, RECALL, WORKFLOW
+from playfold.engine.catalog.model import REASONING, RECALL, WORKFLOW, Playbook
 from playfold.engine.documents.flaws import Flaw, Flawed
+from playfold.engine.documents.lookups import lookup_flaws
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.checker import Checker
 from playfold.engine.sandbox.engine import DocumentCache, Engine
@@ -34,6 +35,16 @@ async def check_document(checker: Checker, source: str, type: str = RECALL) -> C
 
 async def require_sound(checker: Checker, source: str, type: str = RECALL) -> None:
     refuse_if_flawed(await _flaws(checker, source, type))
+
+
+async def require_lookups(engine: Engine, playbook: Playbook, name: str, source: str) -> None:
+    """Refuses a sound recall document if it looks up what the playbook cannot give."""
+    if lookups := (await engine.document(source)).lookups:
+        keyed = {
+            other.name: bool((await engine.document(other.current.source)).keying)
+            for other in playbook.active(RECALL)
+        }
+        refuse_if_flawed(lookup_flaws(lookups, name, keyed))
 
 
 def refuse_if_flawed(flaws: list[Flaw]) -> None:

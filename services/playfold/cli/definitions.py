@@ -49,11 +49,19 @@ def save(
     client, names = connect(url), _names(files, name)
     sources = [read_document(file) for file in files]
     types = [type or type_of(file, source) for file, source in zip(files, sources, strict=True)]
-    known = (d for kind in set(types) for d in client.list_definitions(playbook, type=kind))
+    known = [d for kind in set(types) for d in client.list_definitions(playbook, type=kind)]
     versions = {(d.type, d.name): d.version for d in known}
     _check_all(client, types, files, sources)
-    saved = []
-    for kind, title, source in zip(types, names, sources, strict=True):
+    documents, saved = list(zip(types, names, files, sources, strict=True)), []
+    if any("lookups" in source for source in sources):
+        from playfold.cli.save_order import save_order  # Slow to import.
+
+        order = save_order(
+            {title: (file, text) for kind, title, file, text in documents if kind == "recall"},
+            {d.name: d.keyed for d in known if d.type == "recall" and d.status == "active"},
+        )
+        documents.sort(key=lambda one: order.index(one[1]) if one[0] == "recall" else len(order))
+    for kind, title, _, source in documents:
         store = client.update_definition if (kind, title) in versions else client.create_definition
         saved.append(store(playbook, title, source, type=kind))
         if not as_json:

@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from playfold.agents.definitions import Documents, refuse_if_flawed, require_sound
+from playfold.agents.definitions import Documents, require_lookups, require_sound
 from playfold.engine.catalog.commands import SEMANTICS, Origin, RebuildView, SaveDefinition
 from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
-from playfold.engine.views.serving.lookups import lookup_flaws
 from playfold.engine.views.standing import Standing
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.platform.http.bodies import Body
@@ -116,13 +115,11 @@ class Definitions:
     async def save(
         self, caller: str, id: str, type: str, name: str, source: str, expected: int
     ) -> None:
-        playbook, engine = (await self._state.current_catalog()).playbook(id), self._context.engine
+        playbook = (await self._state.current_catalog()).playbook(id)
         playbook.require_active()
         await require_sound(self._context.checker, source, type)
         if type == RECALL:
-            refuse_if_flawed(
-                await lookup_flaws(engine, playbook, name, await engine.document(source))
-            )
+            await require_lookups(self._context.engine, playbook, name, source)
         await self._context.submit(
             SaveDefinition(
                 **stamp(caller, id),

@@ -10,14 +10,14 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import Field
 
-from playfold.agents.definitions import refuse_if_flawed, require_sound
+from playfold.agents.definitions import require_lookups, require_sound
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.catalog.model import Build, Playbook
 from playfold.engine.history.scan import scan
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.records import Head, KeyedHead, build_key
-from playfold.engine.views.serving.lookups import Lookups, lookup_flaws
+from playfold.engine.views.serving.lookups import Lookups
 from playfold.engine.views.serving.snapshots import Freshness
 from playfold.engine.views.trial import TrialCheckpoint, Tried, trial
 from playfold.gateway.context import GatewayContext
@@ -67,7 +67,7 @@ class Trials:
         await require_sound(self._context.checker, new.source)
         engine, (topic, _) = self._context.engine, self._state.history(playbook)
         document = await engine.document(new.source)
-        refuse_if_flawed(await lookup_flaws(engine, playbook, new.name or "", document))
+        await require_lookups(engine, playbook, new.name or "", new.source)
         history, earliest, whole = await self._state.cluster.extent(topic)
         end = whole if new.until is None else min(new.until, whole)
         name, origin, skip = new.name or "", Origin(history.id, earliest), frozenset[int]()

@@ -8,6 +8,7 @@ import pytest
 from playfold.gateway import agent_tools
 from playfold.platform.resources import DOCS
 from tests.harness.agents import agent
+from tests.harness.keyed import events_for, keyed
 from tests.harness.playbook import COLLECT, event
 
 TOTALS = """---
@@ -56,6 +57,21 @@ def test_an_agent_on_two_gateways_reads_the_guide_mends_its_fold_waits_and_gets_
             assert len(set(mcp.reached)) == 2
 
     asyncio.run(scenario())
+
+
+def test_an_agent_reads_a_ranking_and_a_batch_of_answers(playbook):
+    playbook.publish(*events_for(("a", 1), ("b", 3), ("c", 2)))
+    playbook.live("scores", keyed("return [event.data];", view="rank: '${ $view[0] }'"))
+    where = {"playbook": playbook.id, "name": "scores", "after": "now"}
+
+    async def scenario():
+        async with agent(playbook.deployment.gateway) as mcp:
+            assert "view.rank" in await mcp.guide("recall")
+            top = await mcp.patiently("list_rows", **where, order="-rank", limit=1, **{"from": "b"})
+            batch = await mcp.patiently("get_answers", **where, inputs=[{"key": "c"}, {"key": "a"}])
+            return top["items"], batch["outputs"]
+
+    assert asyncio.run(scenario()) == ([{"key": "b", "view": [3]}], [[2], [1]])
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

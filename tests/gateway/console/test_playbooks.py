@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gateway.console.visitors import at
+from tests.gateway.console.visitors import MARKUP, at
 from tests.harness.keyed import events_for, keyed
 from tests.harness.playbook import SUM, event, ok, recall
 
@@ -114,3 +114,25 @@ def test_what_does_not_exist_is_a_page_that_says_so(owner, playbook, path):
     page = owner.read(at(playbook, path), 404)
     assert "Not Found" in page.text
     assert not page.all("b")
+
+
+def test_a_ranked_view_shows_its_rows_its_expiry_and_what_it_looks_up(owner, playbook):
+    keys = [MARKUP, *(f"k{n:02}" for n in range(60))]
+    playbook.publish(*(event(n, subject=key) for n, key in enumerate(keys)))
+    playbook.live(
+        "scores", keyed("return [event.data];", view="expires: PT90M, rank: '${ $view[0] }'")
+    )
+    playbook.live("reader", recall("return view;", front="lookups: [scores]\n"))
+
+    view = owner.read(at(playbook, "/views/scores"))
+    first = owner.read(view.all("a", id="to-rows")[0]["href"])
+    last = owner.read(first.next)
+
+    assert "A key expires 90 min after its last event." in view.text
+    assert first.text.index("k59") < first.text.index("k10")
+    assert (MARKUP in last.text, last.all("img", src="x"), last.next) == (True, [], None)
+    ranged = owner.read(at(playbook, "/views/scores/rows"), order="key", to=" k00 ", prefix="k")
+    assert ("k00" in ranged.text, "k01" in ranged.text) == (True, False)
+    assert "Rank 8Expires 2" in owner.read(at(playbook, "/views/scores/key"), key="k07").text
+    assert "has no keys" in owner.read(at(playbook, "/views/reader/rows"), 422).text
+    assert "Its answers look up scores." in owner.read(at(playbook, "/views/reader")).text

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from playfold.engine.documents.flaws import Flaw, Flawed
 from playfold.engine.documents.headings import read_document, read_heading, read_schemas
 from playfold.engine.documents.keying import Keying, read_keying
+from playfold.engine.documents.lookups import Lookup, read_lookups
 from playfold.engine.documents.nodes import Node, inexact_integers
 from playfold.engine.documents.schema import MAX_DEPTH, Schema
 from playfold.engine.documents.sections import Section
 from playfold.engine.documents.source_events import DataFilter, read_filters
 from playfold.engine.events.event import Filter
-from playfold.platform.names import NAME_RULE, is_name
 
 MAX_DESCRIPTION_CHARACTERS = 1_000
 MAX_VIEW_BYTES = 524_288
-MAX_LOOKUPS = 32
 
 SECTIONS = {
     "source": ("events",),
@@ -24,15 +23,6 @@ SECTIONS = {
     "output": ("schema",),
 }
 KEYS = ("language", "description", "lookups", *SECTIONS)
-
-
-@dataclass(frozen=True, slots=True)
-class Lookup:
-    """A function that `answer` may look into, and where the document names it."""
-
-    name: str
-    line: int
-    column: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +67,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         flaws.append(root.keys.get("source", root).flaw(message))
 
     keying = read_keying(found, flaws)
-    lookups = _read_lookups(root.children["lookups"], flaws) if "lookups" in root.children else ()
+    lookups = read_lookups(root.children["lookups"], flaws) if "lookups" in root.children else ()
     schemas = read_schemas(found, SECTIONS, flaws, stored=stored)
 
     place = root.keys.get("view", root)
@@ -101,20 +91,6 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         keying=keying,
         lookups=lookups,
     )
-
-
-def _read_lookups(names: Node, flaws: list[Flaw]) -> tuple[Lookup, ...]:
-    if not isinstance(names.value, list) or len(names.value) > MAX_LOOKUPS:
-        rule = f"a list of up to {MAX_LOOKUPS} functions, such as `[product-names]`"
-        flaws.append(names.flaw(f"`lookups` is {rule}."))
-        return ()
-    lookups: dict[str, Lookup] = {}
-    for name in names.children.values():
-        if isinstance(name.value, str) and is_name(name.value):
-            lookups.setdefault(name.value, Lookup(name.value, name.line, name.column))
-        else:
-            flaws.append(name.flaw(f"A function's name is {NAME_RULE}."))
-    return tuple(lookups.values())
 
 
 def _heading_flaws(root: Node) -> Iterator[Flaw]:

@@ -12,7 +12,9 @@ from collections.abc import Mapping
 IN_SYNC = "min.insync.replicas"
 COMPACTION_LAG = "max.compaction.lag.ms"
 
-TUNING = frozenset({"segment.bytes", "segment.ms", "min.cleanable.dirty.ratio"})
+TUNING = frozenset(
+    {"segment.bytes", "segment.ms", "min.cleanable.dirty.ratio", "delete.retention.ms"}
+)
 ERASURE = frozenset({COMPACTION_LAG, "file.delete.delay.ms", "compression.type"})
 
 _HOUR_MS = 3_600_000

@@ -23,15 +23,17 @@ _SMALL_SEGMENTS = {
     "segment.ms": str(3_600_000),
     "min.cleanable.dirty.ratio": "0.2",
 }
-VIEWS = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_RECORD_BYTES), **_SMALL_SEGMENTS}
 # Its records are compressed already, and few are ever replaced.
 SEGMENTS = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_RECORD_BYTES)}
+_COMPACTED = SEGMENTS | _SMALL_SEGMENTS
+# Each key that expires leaves a tombstone. A reader that has missed one finds out, and reads again.
+VIEWS = _COMPACTED | {"delete.retention.ms": str(3_600_000)}
 
 BOTS = _FOR_EVER
 BOTS_PARTITIONS = 4
 """Of the bots' three topics. A playbook's partition is a hash modulo this, so it never changes."""
 # Not compressed, so that an audit can search the brokers' files for a text.
-TEXTS = VIEWS | {"compression.type": "uncompressed", "file.delete.delay.ms": "1000"}
+TEXTS = _COMPACTED | {"compression.type": "uncompressed", "file.delete.delay.ms": "1000"}
 
 JOBS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(86_400_000)}
 RUNS = JOBS
@@ -114,11 +116,11 @@ def bots_partition(playbook: str) -> int:
 
 
 def for_ingest(settings: Settings) -> list[TopicSpec]:
-    return [TopicSpec(Names(settings.topic_prefix).cursors, None, VIEWS)]
+    return [TopicSpec(Names(settings.topic_prefix).cursors, None, _COMPACTED)]
 
 
 def for_sources(settings: Settings) -> list[TopicSpec]:
-    return [TopicSpec(Names(settings.topic_prefix).sources, SOURCES_PARTITIONS, VIEWS)]
+    return [TopicSpec(Names(settings.topic_prefix).sources, SOURCES_PARTITIONS, _COMPACTED)]
 
 
 def for_runs(settings: Settings) -> list[TopicSpec]:

@@ -221,6 +221,8 @@ def _options() -> rocksdict.Options:
     options.set_max_write_buffer_number(3)
     options.set_memtable_prefix_bloom_ratio(0.02)
     options.set_memtable_whole_key_filtering(True)
+    # A file that is mostly deletions is compacted at once, so that expired keys free their space.
+    options.add_compact_on_deletion_collector_factory(0, 0, 0.5)
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(1 << 20)
     return options

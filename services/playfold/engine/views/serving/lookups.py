@@ -7,10 +7,7 @@ from typing import Self
 
 from xxhash import xxh3_128
 
-from playfold.engine.catalog.model import RECALL, Playbook
-from playfold.engine.documents.flaws import Flaw, suggestion
 from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.sandbox.engine import Engine
 from playfold.engine.views.serving.snapshots import Freshness, Snapshot, Snapshots
 from playfold.platform.problems import Conflict, Problem
 
@@ -56,23 +53,3 @@ class Lookups:
                 return None
             hash.update(self(name, key) + b"\0")
         return hash.intdigest()
-
-
-async def lookup_flaws(
-    engine: Engine, playbook: Playbook, name: str, document: RecallDocument
-) -> list[Flaw]:
-    """One for each lookup that does not name another keyed function of the playbook."""
-    functions = {one.name: one.current.source for one in playbook.active(RECALL)}
-    flaws = []
-    for lookup in document.lookups:
-        if lookup.name == name:
-            wrong = "A function can't look itself up."
-        elif lookup.name not in functions:
-            hint = suggestion(lookup.name, functions.keys() - {name}) or " Save that one first."
-            wrong = f"The playbook has no recall function `{lookup.name}`.{hint}"
-        elif (await engine.document(functions[lookup.name])).keying is None:
-            wrong = f"`{lookup.name}` has no keys to look up."
-        else:
-            continue
-        flaws.append(Flaw(lookup.line, lookup.column, wrong))
-    return flaws

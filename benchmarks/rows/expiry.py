@@ -1,0 +1,60 @@
+"""Whether a stream of new keys that expire holds the services' memory and disk level."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.deployment import Deployment, require_folded
+from benchmarks.events import Publisher, failed_payments
+from benchmarks.findings import PLAYFOLD, Figure, Finding, Target
+from benchmarks.footprint import megabytes
+from benchmarks.plan import Plan, document, note
+
+RATE = 15_000
+_CACHE = "expiry-cache"
+
+
+def expiry(plan: Plan) -> Iterator[Finding]:
+    """One stream, whatever the repeats, since it takes minutes."""
+    seconds = plan.scaled(30)
+    size, memory, disk, keys = 10 * seconds * RATE, [], [], []
+    events = failed_payments(size, size)
+    with Deployment(plan) as deployment:
+        note(f"Keys that expire: streaming {size:,} events")
+        deployment.start("gateway", "folder", cache=_CACHE)
+        playbook, publisher = deployment.playbook("expiry"), Publisher(plan.bootstrap)
+        name, _ = playbook.rebuild(document("recent-failures"), 0)
+        began = time.monotonic()
+        for second in range(1, 10 * seconds + 1):
+            publisher.send_all(playbook.topic, islice(events, RATE))
+            memory.append(sum(map(megabytes, deployment.services.values())))
+            disk.append(_key_caches(plan.scratch / _CACHE))
+            keys.append(playbook.wait_until(name, "live")["keys"])
+            if second % seconds == 0:
+                peaks = (max(samples[-seconds:]) for samples in (memory, disk, keys))
+                note("  {:.0f} MB of memory, {:.1f} MB of disk, {:,} keys".format(*peaks))
+            time.sleep(max(0, began + second - time.monotonic()))
+        rate = size / (time.monotonic() - began)
+        deployment.settle()
+        require_folded(playbook.wait_until(name, "live"), size)
+    remark = (
+        f"{size:,} events at {rate:,.0f} a second, each of a new key that expires after 3 s. The "
+        f"view had at most {max(keys):,} keys."
+    )
+    for what, samples in (("memory", memory), ("disk", disk)):
+        whole = Figure(PLAYFOLD, "MB", [max(samples)])
+        tenth = Figure("The first tenth", "MB", [max(samples[:seconds])])
+        title, level = f"Keys that expire: peak {what}", Target("at most", 1.25)
+        yield Finding(title, whole, tenth, level, remark=remark if what == "memory" else None)
+
+
+def _key_caches(cache: Path) -> float:
+    """The megabytes of the folder's and the gateway's RocksDB, with its logs."""
+    total = 0
+    for kind in ("folder", "query"):
+        for file in cache.glob(f"playfold/keys/*/{kind}-*/*"):
+            with suppress(FileNotFoundError):
+                total += file.stat().st_size
+    return total / 1e6
