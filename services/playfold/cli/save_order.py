@@ -7,6 +7,7 @@ from pathlib import Path
 from playfold.cli.output import Refusal
 from playfold.engine.documents.lookups import lookup_flaws
 from playfold.engine.documents.recall import parse_recall
+from playfold.platform.problems import InvalidInput
 
 
 def save_order(sound: Mapping[str, tuple[Path, str]], saved: Mapping[str, bool]) -> list[str]:
@@ -26,7 +27,8 @@ def save_order(sound: Mapping[str, tuple[Path, str]], saved: Mapping[str, bool])
             {"file": str(file), "detail": flaw.message, "line": flaw.line, "column": flaw.column}
             for file, flaw in flaws
         ]
-        raise Refusal("\n".join(f"{file}:{flaw}" for file, flaw in flaws), {"errors": errors})
+        lines = [f"{file}:{flaw}" for file, flaw in flaws]
+        raise Refusal("\n".join(lines), InvalidInput(lines[0]).as_json() | {"errors": errors})
     needs = {
         name: [lookup.name for lookup in document.lookups if not saved.get(lookup.name)]
         for name, document in documents.items()

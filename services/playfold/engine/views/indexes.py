@@ -6,6 +6,7 @@ follow all keys.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 from typing import Protocol
 
@@ -26,8 +27,8 @@ class Index(Protocol):
     def may_change(self, state: bytes) -> bool:
         """False if no key of the view that has this state can have an entry."""
 
-    def entries(self, key: bytes, state: bytes) -> list[bytes]:
-        """Those of a key whose state is indexed. The value of each is the key's expiry."""
+    def update(self, entries: dict[bytes, bytes], key: bytes, old: bytes, new: bytes) -> None:
+        """Adds the writes for a key whose states are indexed or empty. An empty value deletes."""
 
 
 class ExpiryIndex:
@@ -36,8 +37,11 @@ class ExpiryIndex:
     def may_change(self, state: bytes) -> bool:
         return not state or (state[:1] == INDEXED and state[EXPIRY] != NEVER)
 
-    def entries(self, key: bytes, state: bytes) -> list[bytes]:
-        return [] if state[EXPIRY] == NEVER else [_ENTRY + state[EXPIRY] + key]
+    def update(self, entries: dict[bytes, bytes], key: bytes, old: bytes, new: bytes) -> None:
+        if old and old[EXPIRY] != NEVER:
+            entries[_ENTRY + old[EXPIRY] + key] = b""
+        if new:
+            entries[_ENTRY + new[EXPIRY] + key] = b"1"
 
     @staticmethod
     def span(start: bytes, end: bytes) -> Span:
@@ -49,7 +53,7 @@ class ExpiryIndex:
 
 
 class RankIndex:
-    """An entry is a group, the rank, then the key.
+    """An entry is a group, the rank, then the key. Its value is the key's expiry.
 
     Every key is in the empty group, and in one for each of its first slashes. So the top ten of the
     keys that begin `2027-01-31/` are ten consecutive entries, however many other days there are.
@@ -58,11 +62,12 @@ class RankIndex:
     def may_change(self, state: bytes) -> bool:
         return state[:1] in (b"", INDEXED)
 
-    def entries(self, key: bytes, state: bytes) -> list[bytes]:
-        if state[RANK] == NO_RANK:
-            return []
-        rest = _GROUP_END + state[RANK] + key
-        return [_ENTRY + group + rest for group in _groups(key)]
+    def update(self, entries: dict[bytes, bytes], key: bytes, old: bytes, new: bytes) -> None:
+        prefixes = _entry_prefixes(key[: key.rfind(b"/") + 1])
+        for rank, value in ((old[RANK], b""), (new[RANK], new[EXPIRY])):
+            if rank and rank != NO_RANK:
+                for prefix in prefixes:
+                    entries[prefix + rank + key] = value
 
 
 class RankOrder:
@@ -112,3 +117,8 @@ def _groups(key: bytes) -> list[bytes]:
     while len(groups) <= _GROUP_DEPTH and (end := key.find(b"/", end) + 1):
         groups.append(key[:end])
     return groups
+
+
+@lru_cache(1024)
+def _entry_prefixes(up_to_last_slash: bytes) -> tuple[bytes, ...]:
+    return tuple(_ENTRY + group + _GROUP_END for group in _groups(up_to_last_slash))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 from xxhash import xxh3_64_digest
 
-from playfold.engine.sandbox.key_state import EXPIRY, INDEXED
+from playfold.engine.sandbox.key_state import INDEXED
 from playfold.engine.sandbox.key_views import Read, no_keys
 from playfold.engine.views.indexes import AFTER_KEYS, Index
 from playfold.engine.views.records import head_key
@@ -79,12 +79,8 @@ class PartitionCache:
         keys = [key for key, state in states.items() if index.may_change(state)]
         entries: dict[bytes, bytes] = {}
         for key, old in zip(keys, store.get([prefix + key for key in keys]), strict=True):
-            if old and old[:1] == INDEXED:
-                for entry in index.entries(key, old):
-                    entries[entry] = b""
-            if new := states[key]:
-                for entry in index.entries(key, new):
-                    entries[entry] = new[EXPIRY]
+            if states[key] or (old and old[:1] == INDEXED):
+                index.update(entries, key, old or b"", states[key])
         store.write({**states, **entries} if entries else states, prefix)
 
     def erase(self, build: str) -> None:
