@@ -107,7 +107,8 @@ class PartitionCache:
 
     def count(self, build: str) -> int:
         """Reads every key, so it belongs on a thread."""
-        return sum(1 for _ in self.scan(build, (b"", AFTER_KEYS)).forwards())
+        prefix = self._keys(build)
+        return sum(1 for _ in self.store.items((prefix, prefix + AFTER_KEYS))) if self.store else 0
 
     def _keys(self, build: str) -> bytes:
         return self._root + b"k" + xxh3_64_digest(build.encode())

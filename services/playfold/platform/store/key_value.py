@@ -113,12 +113,15 @@ class KeyValueStore:
 
         return get
 
-    def scan(self, span: Span, prefix: bytes = b"") -> "Scan":
-        """The keys in the span as they are now. `prefix` leads each of them, and is left off."""
+    def scan(self, span: Span, prefix: bytes = b"", *, cached: bool = True) -> "Scan":
+        """The keys in the span as they are now. `prefix` leads each of them, and is left off.
+
+        Unless it is `cached`, it keeps nothing in the read cache, not even the files' indexes.
+        """
         if span[0] >= span[1]:
             return Scan()
         whole, options = (prefix + span[0], prefix + span[1]), rocksdict.ReadOptions()
-        options.fill_cache(False)  # type: ignore[call-arg]
+        options.fill_cache(cached)  # type: ignore[call-arg]
         # Without it, the last step would pass over every deleted key that follows the span. The
         # lower bound is left to `_walk`, since rocksdict's setter for it sets the upper one.
         options.set_iterate_upper_bound(whole[1])
@@ -126,7 +129,7 @@ class KeyValueStore:
             return Scan(partial(self._walk, db.iter(options), whole, prefix), span)
 
     def items(self, span: Span) -> Items:
-        return self.scan(span).forwards()
+        return self.scan(span, cached=False).forwards()
 
     def reclaim(self, span: Span) -> None:
         """Frees the space of erased keys, in the background."""
