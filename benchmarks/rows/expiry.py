@@ -39,15 +39,19 @@ def expiry(plan: Plan) -> Iterator[Finding]:
         rate = size / (time.monotonic() - began)
         deployment.settle()
         require_folded(playbook.wait_until(name, "live"), size)
-    remark = (
+    stream = (
         f"{size:,} events at {rate:,.0f} a second, each of a new key that expires after 3 s. The "
-        f"view had at most {max(keys):,} keys."
+        f"view had at most {max(keys):,} keys. "
     )
-    for what, samples in (("memory", memory), ("disk", disk)):
-        whole = Figure(PLAYFOLD, "MB", [max(samples)])
-        tenth = Figure("The first tenth", "MB", [max(samples[:seconds])])
-        title, level = f"Keys that expire: peak {what}", Target("at most", 1.25)
-        yield Finding(title, whole, tenth, level, remark=remark if what == "memory" else None)
+    for what, samples, remark in (("memory", memory, stream), ("disk", disk, "")):
+        peaks = [max(samples[at : at + seconds]) for at in range(0, len(samples), seconds)]
+        whole, tenth = (
+            Figure(PLAYFOLD, "MB", [max(peaks)]),
+            Figure("The first tenth", "MB", peaks[:1]),
+        )
+        remark += f"The peak of each tenth: {', '.join(f'{peak:.0f}' for peak in peaks)} MB."
+        title = f"Keys that expire: peak {what}"
+        yield Finding(title, whole, tenth, Target("at most", 1.25), remark=remark)
 
 
 def _key_caches(cache: Path) -> float:
