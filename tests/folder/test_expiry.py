@@ -46,6 +46,23 @@ def test_a_key_of_an_idle_view_is_gone_from_answers_at_once_and_from_kafka_soon_
     assert live_keys(playbook.deployment, playbook) == []
 
 
+def test_without_a_folder_a_key_expires_only_if_no_unread_event_can_have_kept_it(deploy):
+    deployment = deploy("gateway", "folder")
+    idle, busy = playbooks = [deployment.playbook(id) for id in ("idle", "busy")]
+    for playbook in playbooks:
+        playbook.live("brief", BRIEF.replace("PT2S", "PT12S"))
+    for playbook in reversed(playbooks):
+        playbook.publish(*events_for(("ann", 1)))
+        assert playbook.answer("brief", key="ann") == [1]
+    deployment.stop("folder", kill=True)
+    busy.publish(*events_for(("ann", 2)))
+
+    eventually(lambda: ok(idle.ask("brief", key="ann")) == [])
+
+    assert ok(busy.ask("brief", key="ann")) == [1]
+    assert ok(busy.get("/views/brief/rows"))["items"] == [{"key": "ann", "view": [1]}]
+
+
 def test_a_trial_up_to_a_position_shows_the_keys_and_their_ranks_as_they_then_were(playbook):
     source = keyed("return [event.data];", view="expires: PT0.001S, rank: '${ $view[0] }'")
     position = playbook.publish(*events_for(("ann", 1)))

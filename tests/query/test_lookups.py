@@ -1,9 +1,12 @@
 """Answers that read other views."""
 
+import asyncio
 import json
+from collections import Counter
 
 import pytest
 
+from playfold.engine.views.serving.lookups import Lookups
 from tests.harness.deployment import cli
 from tests.harness.keyed import keyed
 from tests.harness.playbook import SUM, event, ok, patiently, recall, refusal
@@ -156,3 +159,24 @@ def test_documents_that_are_saved_together_go_in_the_order_of_their_lookups_or_n
     assert "look each other up" in save(sum=SUM, ann=ann, bob=bob).stderr
     assert playbook.standings() == {}
     assert save(orders=ORDERS, names=NAMES).stdout.split()[1::4] == ["names,", "orders,"]
+
+
+def test_checking_cached_lookups_reads_each_key_once_and_lets_other_requests_run():
+    reads, turns = Counter(), 0
+
+    class Counting(Lookups):
+        def __call__(self, name, key):
+            reads[key] += 1
+            return b"1" * 500_000
+
+    async def scenario():
+        nonlocal turns
+        lookups = Counting({"names": None})
+        check = asyncio.create_task(lookups.digest([("names", str(n % 50)) for n in range(1000)]))
+        while not check.done():
+            turns += 1
+            await asyncio.sleep(0)
+
+    asyncio.run(scenario())
+
+    assert (set(reads.values()), turns > 10) == ({1}, True)

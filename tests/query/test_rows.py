@@ -78,6 +78,7 @@ def test_a_wrong_request_for_rows_is_refused_by_name(scores):
         ("scores", {"to": "k" * 257}, "/to"),
         ("scores", {"cursor": cursor}, "in the same order"),
         ("scores", {"cursor": cursor, "order": "-rank"}, "in the same order"),
+        ("scores", {"prefx": "d"}, "'prefx' is not known"),
         ("scores", {"_afer": "now"}, "'_afer' is not known"),
     ]:
         reply = rows(scores, name, **parameters)
@@ -121,6 +122,7 @@ def test_a_batch_gives_each_inputs_answer_in_order(playbook):
     assert first.outputs[5:] == [["bo", n, 2] for n in range(995)]
     assert again.outputs == first.outputs
     assert ok(batch(playbook, "sum", [{}, None]))["outputs"] == [6, 6]
+    assert ok(batch(playbook, "sum", ["é" * 100_000]))["outputs"] == [6]
     assert ok(batch(playbook, "last", []))["outputs"] == []
     assert refusal(batch(playbook, "last", [*inputs, {}])) == (422, "invalid_input")
 

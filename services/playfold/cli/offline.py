@@ -30,6 +30,7 @@ from playfold.engine.views.standing import Stalled
 from playfold.engine.views.trial import Trial, TrialCheckpoint, trial
 from playfold.platform.clock import now_ms
 from playfold.platform.problems import Conflict, Problem
+from playfold.platform.strict_json import dump_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ async def try_file(
                 attempt = trial(engine, document, start, input, name=name)
                 return await stack.enter_async_context(attempt)
 
-            own = await begin(name, document, None if input is None else json.dumps(input).encode())
+            own = await begin(name, document, None if input is None else dump_json(input))
             others = {other: await begin(other, looked_up[other], None) for other in looked_up}
             with progress() as bars, TemporaryDirectory(prefix="playfold-trial-") as scratch:
                 index = DuplicateIndex(Path(scratch))

@@ -1,7 +1,6 @@
 """Trying a recall function on real history, saving nothing."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from contextlib import aclosing
 from functools import partial
@@ -24,6 +23,7 @@ from playfold.gateway.context import GatewayContext
 from playfold.gateway.definitions import Position
 from playfold.platform.http.bodies import Body
 from playfold.platform.problems import Conflict, InvalidInput, Unavailable, quoted
+from playfold.platform.strict_json import dump_json
 
 MAX_TRIALS = 2
 TRIAL_SECONDS = 60
@@ -87,7 +87,7 @@ class Trials:
                 head = replace(head, stalled_key=None)
             name, origin, skip = build.name, build.origin, build.skip
             start = TrialCheckpoint(head, partial(self._stalled_views, playbook, build))
-        input = None if new.input is None else json.dumps(new.input).encode()
+        input = None if new.input is None else dump_json(new.input)
         async with trial(engine, document, start, input, name=name, skip=skip) as attempt:
             await self._fold(playbook, attempt.folding, Origin(history.id, earliest), end)
             if end == whole:

@@ -24,6 +24,8 @@ def keyed(*view, more="", module=FOLD):
     [
         keyed("keys: '${ $event.data.lines.map((line) => line.product) }'"),
         keyed("keys: '${ [$event.subject, $event.data?.to, null] }'", "expires: P1W"),
+        keyed("keys: '${ [...new Set($event.data.lines.map((line) => line.product))] }'"),
+        keyed("keys: '${ Object.values($event.data.parties) }'"),
         keyed("keys: '${ $event.data.tags ?? [] }'", "expires: { minutes: 10 }"),
         keyed("key: '${ $event.data.path.split(\"/\").slice(1).join() }'"),
         keyed("key: '${ $event.data.id.slice(0, 3) }'", "rank: '${ $view.sold }'"),
@@ -33,7 +35,7 @@ def keyed(*view, more="", module=FOLD):
         keyed(KEY, more="lookups: [names]", module=FOLD + ANSWER % "lookup('names', key).first"),
         document(module=FOLD.replace("return view", "const lookup = view; return lookup")),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_these_are_accepted(check, source):
     assert check(source) == []
@@ -50,6 +52,8 @@ def test_these_are_accepted(check, source):
         (["keys: '${ ‸$event.subject }'"], "use `view.key`"),
         (["keys: '${ ‸$event.data.tags.join() }'"], "use `view.key`"),
         (["keys: '${ ‸[1, 2] }'"], "an array of strings, but this is `number[]`"),
+        (["keys: '${ $event.data.map((line) => ‸Number(line.id)) }'"], "this is `number`"),
+        (["key: '${ ‸$event.data.n > 0 && $event.data.id }'"], "this is `boolean`"),
         (["keys: ‸[a, b]"], "`view.keys` is an expression"),
         (["key: ‸'${ $event.id }'", "keys: '${ [$event.id] }'"], "not both"),
         ([KEY, SOLD, "rank: '${ ‸$view.name }'"], "A rank is a number or null"),

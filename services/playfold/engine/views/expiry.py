@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from playfold.engine.sandbox.key_state import NEVER, as_expiry, expiry_of, has_expired
+from playfold.engine.sandbox.key_state import EXPIRY, NEVER, as_expiry, expiry_of, has_expired
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import ExpiringHead
 
@@ -34,6 +34,8 @@ class Expiry:
         self._committed = committed
         self._until = 0
         self._next_place = b""
+        self._earliest_pending = b""
+        """No pending key expires sooner. One that is folded later cannot, as the clock goes on."""
         self._early: deque[tuple[int, int]] = deque()
         """The expiry and the hash of keys that were removed ahead of the head's clock."""
         head = checkpoint.head
@@ -54,14 +56,20 @@ class Expiry:
         more = len(places) > limit
         next_place = places.pop() if more else end
         candidates = {place[len(NEVER) :].decode() for place in places}
-        for layer in checkpoint.layers:
-            candidates.update(key for key, state in layer.views.items() if has_expired(state, by))
+        earliest = self._earliest_pending
+        if earliest <= by:
+            pending = [
+                item for layer in checkpoint.layers for item in layer.views.items() if item[1]
+            ]
+            candidates.update(key for key, state in pending if state[EXPIRY] <= by)
+            later = (state[EXPIRY] for _, state in pending if state[EXPIRY] > by)
+            earliest = min(later, default=b"")
         keys = list(candidates)
         current = zip(keys, checkpoint.read(keys), strict=True)
         if expired := {key: state for key, state in current if has_expired(state, by)}:
             checkpoint.remove(expired)
             self._note_removed(head, expired)
-        self._next_place = next_place
+        self._next_place, self._earliest_pending = next_place, earliest
         return more
 
     def removed_too_early(self, keys: Iterable[str], appended_at: int) -> bool:

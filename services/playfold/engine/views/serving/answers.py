@@ -144,7 +144,7 @@ class _Request:
             await self.answering.check(asked := [entry.input for entry in missing])
             for entry, found in zip(missing, await self.answering.keys(asked), strict=True):
                 keys[entry], timeless = found
-                self._remember(entry, Answer(keys[entry].encode(), timeless))
+                await self._remember(entry, Answer(keys[entry].encode(), timeless))
         return [keys[entry] for entry in entries]
 
     async def _answer(
@@ -152,15 +152,19 @@ class _Request:
     ) -> list[bytes]:
         """Answers as many of the inputs as there are views."""
         build, document = self.view.build.id, self.view.document
-        entries, outputs, missing = [], {}, {}
+        entries: list[_CacheKey] = []
+        outputs: dict[_CacheKey, bytes] = {}
+        missing: dict[_CacheKey, Question] = {}
         for input, key, view in zip(inputs, keys, views, strict=False):
             if document.keying:
                 entry = _CacheKey(build, input, key, xxh3_128_intdigest(view))
             else:  # An unkeyed view can be large, and its head already tells when it changed.
                 entry = _CacheKey(build, input, None, self.view.head.state_position)
             entries.append(entry)
+            if entry in outputs or entry in missing:
+                continue
             cached = self.cache.get(entry)
-            if cached and not (cached.lookups and self._outdated(cached)):
+            if cached and not (cached.lookups and await self._outdated(cached)):
                 outputs[entry] = cached.output
             else:
                 missing[entry] = Question(input, view or document.initial, entry.key)
@@ -170,15 +174,15 @@ class _Request:
             answers = await self.answering.answers(list(missing.values()))
             for entry, answer in zip(missing, answers, strict=True):
                 outputs[entry] = answer.output
-                self._remember(entry, answer)
+                await self._remember(entry, answer)
         return [outputs[entry] for entry in entries]
 
-    def _outdated(self, cached: _Cached) -> bool:
-        return self.lookups.digest(cached.lookups) != cached.digest
+    async def _outdated(self, cached: _Cached) -> bool:
+        return await self.lookups.digest(cached.lookups) != cached.digest
 
-    def _remember(self, entry: _CacheKey, answer: Answer) -> None:
+    async def _remember(self, entry: _CacheKey, answer: Answer) -> None:
         if answer.timeless:
             output, made = answer.output, answer.lookups
             size = len(entry.input) + len(output) + _ENTRY_OVERHEAD + len(made) * _LOOKUP_OVERHEAD
-            digest = self.lookups.digest(made) if made else None
+            digest = await self.lookups.digest(made) if made else None
             self.cache[entry] = _Cached(output, made, digest, size)

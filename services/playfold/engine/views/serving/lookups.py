@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Self
 
-from xxhash import xxh3_128
+from xxhash import xxh3_128, xxh3_128_digest
 
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.views.serving.snapshots import Freshness, Snapshot, Snapshots
 from playfold.platform.problems import Conflict, Problem
+
+# Hashing lets other requests run after this many bytes, counting some for each lookup.
+_WORK_PER_TURN, _LOOKUP_WORK = 2 << 20, 2 << 10
 
 
 class Lookups:
@@ -17,6 +20,8 @@ class Lookups:
 
     def __init__(self, views: Mapping[str, Snapshot | Problem]) -> None:
         self._views = views
+        self._hashes: dict[tuple[str, str], bytes] = {}
+        self._work = 0
         self.snapshots = [view for view in views.values() if isinstance(view, Snapshot)]
 
     @classmethod
@@ -45,11 +50,18 @@ class Lookups:
             raise view
         return view.views([key])[0] or view.document.initial
 
-    def digest(self, made: Iterable[tuple[str, str]]) -> int | None:
+    async def digest(self, made: Iterable[tuple[str, str]]) -> int | None:
         """A hash of what these lookups give, or None if one of them is refused."""
-        hash = xxh3_128()
-        for name, key in made:
-            if isinstance(self._views[name], Problem):
-                return None
-            hash.update(self(name, key) + b"\0")
-        return hash.intdigest()
+        whole = xxh3_128()
+        for lookup in made:
+            if lookup not in self._hashes:
+                if isinstance(self._views[lookup[0]], Problem):
+                    return None
+                self._hashes[lookup] = xxh3_128_digest(view := self(*lookup))
+                self._work += len(view)
+            whole.update(self._hashes[lookup])
+            self._work += _LOOKUP_WORK
+            if self._work > _WORK_PER_TURN:
+                self._work = 0
+                await asyncio.sleep(0)
+        return whole.intdigest()

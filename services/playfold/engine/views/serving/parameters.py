@@ -1,6 +1,5 @@
 """A query string as a recall function's input, and as the freshness that the caller needs."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,7 @@ from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.documents.subschemas import from_pointer, to_pointer
 from playfold.engine.views.serving.snapshots import Freshness
 from playfold.platform.problems import BadRequest, Cause, InvalidInput, quoted
-from playfold.platform.strict_json import BadJson, load_json
+from playfold.platform.strict_json import BadJson, dump_json, load_json
 
 _FRESHNESS = ("_after", "_previous", "_min_version", "_max_age")
 _RESERVED = ("_input", *_FRESHNESS)
@@ -50,11 +49,12 @@ class Parameters:
             max_age_seconds=_seconds(given["_max_age"]) if "_max_age" in given else None,
         )
 
-    def only_freshness(self) -> Freshness:
-        """For a route that takes no input here. A misspelt option must not go unnoticed."""
+    def only_freshness(self, *others: str) -> Freshness:
+        """For a route that takes only these others. A misspelt one must not go unnoticed."""
+        known = *others, *_FRESHNESS
         for name in (*self._fields, *self._reserved):
-            if name.startswith("_") and name not in _FRESHNESS:
-                raise _invalid(name, f"is not known. Those that are: {', '.join(_FRESHNESS)}")
+            if name not in known:
+                raise _invalid(name, f"is not known. Those that are: {', '.join(known)}")
         return self.freshness()
 
     def input_for(self, document: RecallDocument) -> bytes:
@@ -62,7 +62,7 @@ class Parameters:
             if self._fields:
                 raise _invalid("_input", "gives the whole input, so it goes with no other field")
             try:
-                return json.dumps(load_json(self._reserved["_input"].encode())).encode()
+                return dump_json(load_json(self._reserved["_input"].encode()))
             except BadJson as error:
                 raise _invalid("_input", f"is not JSON: {error}") from None
         root = document.input_schema.raw if document.input_schema else {}
@@ -74,7 +74,7 @@ class Parameters:
             ):
                 raise _invalid(name, f"is not known. Those that are: {', '.join(_RESERVED)}")
             input[name] = _typed(root, schemas, name, texts)
-        return json.dumps(input).encode()
+        return dump_json(input)
 
 
 def _typed(root: Any, schemas: list[Any], name: str, texts: list[str]) -> Any:

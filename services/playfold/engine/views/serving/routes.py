@@ -1,7 +1,6 @@
 """Answers, rows and standing over HTTP."""
 
 import asyncio
-import json
 from collections.abc import Awaitable
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -22,6 +21,7 @@ from playfold.platform.http.operations import Operation
 from playfold.platform.http.paging import Cursor, Limit, Listing, page_by_name
 from playfold.platform.http.replies import PROBLEMS, json_reply
 from playfold.platform.problems import Conflict
+from playfold.platform.strict_json import dump_json
 
 MAX_AGE_HELP = "Refuse a view whose age is over these seconds, in place of the operator's limit"
 MAX_INPUTS = 1000
@@ -126,7 +126,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         All are answered at one position, and nothing is recorded. If one is refused, so are all.
         """
         freshness = Parameters(request.scope["query_string"]).only_freshness()
-        inputs = [json.dumps(input).encode() for input in body.inputs]
+        inputs = list(map(dump_json, body.inputs))
         return await _in_time(answers.batch(playbook, name, inputs, freshness))
 
     @router.get(
@@ -150,7 +150,8 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         Use it for a range, such as of times, or for a top ten. Each page is at one position. A
         page may be short and still not be the last: go on until `next_cursor` is null.
         """
-        freshness = Parameters(request.scope["query_string"]).only_freshness()
+        own = "prefix", "from", "to", "order", "limit", "cursor"
+        freshness = Parameters(request.scope["query_string"]).only_freshness(*own)
 
         async def read() -> rows.Rows:
             view = await answers.snapshots.take(playbook, name, freshness)

@@ -19,6 +19,8 @@ from playfold.platform.problems import Cause, Conflict, Problem, Unavailable
 from playfold.platform.store.key_value import Scan, Span
 
 WAIT_SECONDS = 3.0
+USUAL_AGE_MS = 3000
+"""A view that keeps up is never older than this, since it has a heartbeat every second."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,19 +91,20 @@ class Snapshots:
         playbook, definition = await self._state.recall(id, name)
         build, after = await self._current_enough(playbook, definition, freshness)
         document = await self._engine.document(build.version.source)
+        now = await self._expiry_time(playbook, build)
         # The view may have moved on meanwhile. No await may come between its head and its state.
         if (head := self._state.checkpoints.of(build)) is None:
             return await self.take(id, name, freshness)
         age_ms = self._age_ms(playbook, definition, build, head)
         self._require_recent(name, age_ms, freshness)
-        return self._hold(playbook, build, head, document, age_ms, after, now_ms())
+        return self._hold(playbook, build, head, document, age_ms, after, now)
 
     async def take_latest(self, id: str, name: str, max_age_seconds: float | None) -> Snapshot:
         """The latest build, if it is live or stalled. A stalled one is as it was at its stall."""
         playbook, definition = await self._state.recall(id, name)
         build = definition.builds[-1]
         document = await self._engine.document(build.version.source)
-        head = self._state.checkpoints.of(build)
+        now, head = await self._expiry_time(playbook, build), self._state.checkpoints.of(build)
         if build is not definition.builds[-1]:
             return await self.take_latest(id, name, max_age_seconds)
         # A build that stalled before it began has a head without keys, whatever its document.
@@ -112,7 +115,20 @@ class Snapshots:
         # Whoever repairs a stalled view needs its keys however old they are.
         freshness = Freshness(previous=stalled, max_age_seconds=max_age_seconds)
         self._require_recent(name, age_ms, freshness)
-        return self._hold(playbook, build, head, document, age_ms, None, 0 if stalled else now_ms())
+        return self._hold(playbook, build, head, document, age_ms, None, 0 if stalled else now)
+
+    async def _expiry_time(self, playbook: Playbook, build: Build) -> int:
+        """The time by which keys count as expired: now, unless the view has fallen behind.
+
+        An event that it has yet to read may keep a key, so its keys are then as of its age.
+        """
+        head, now = self._state.checkpoints.of(build), now_ms()
+        if not isinstance(head, ExpiringHead):
+            return now
+        behind_ms = view_age_ms(head, self._state.age_ms(playbook), now) - USUAL_AGE_MS
+        if behind_ms <= 0 or await self._state.has_read_all(playbook, head.position):
+            return now
+        return now - behind_ms
 
     def _hold(
         self,

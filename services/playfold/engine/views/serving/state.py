@@ -119,6 +119,11 @@ class ServedState:
         self._ends |= ends
         return [playbook for playbook in playbooks if self.history(playbook) in ends]
 
+    async def has_read_all(self, playbook: Playbook, position: int) -> bool:
+        """Whether the history is known to end by this position."""
+        answered = await self.refresh_ends([playbook])
+        return bool(answered) and self._ends[self.history(playbook)] <= position
+
     def standing(self, playbook: Playbook, build: Build) -> Standing:
         return standing_of(
             playbook,

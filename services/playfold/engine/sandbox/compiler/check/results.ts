@@ -2,7 +2,7 @@
 
 import ts from "./typescript.js";
 import { globalType } from "./library.ts";
-import type { Problem } from "./problem.ts";
+import { at, type Problem } from "./problem.ts";
 
 const Kind = ts.SyntaxKind;
 
@@ -30,8 +30,24 @@ export function resultProblems(
 ): Problem[] {
   const { body, parameters } = file.statements[0] as ts.FunctionDeclaration;
   const returned = (body!.statements[0] as ts.ReturnStatement).expression!;
-  const wrong = possibleTypes(checker, returned)
-    .find((type) => !checker.isTypeAssignableTo(type, resultType(checker, kind)));
+  const fits = (type: ts.Type, kind: ResultKind) =>
+    checker.isTypeAssignableTo(type, resultType(checker, kind));
+  // A set or the values of untyped data have items of the type `unknown`, which says nothing.
+  const isVague = (type: ts.Type) =>
+    kind === "keys" && checker.isArrayType(type) &&
+    (type.getNumberIndexType()!.flags & ts.TypeFlags.Unknown) !== 0;
+
+  const item = kind === "keys" && mappedItem(returned);
+  const wrongItem = item && possibleTypes(checker, item).find((type) => !fits(type, "key"));
+  if (wrongItem) {
+    const written = checker.typeToString(wrongItem);
+    const message =
+      `A key is a string, but this is \`${written}\`. Convert it, as with \`String(…)\`.`;
+    return [at(item, message)];
+  }
+  const wrong = possibleTypes(checker, returned).find((type) =>
+    !fits(type, kind) && !isVague(type)
+  );
   if (wrong === undefined) return [];
 
   const isArray = checker.isArrayLikeType(checker.getNonNullableType(wrong));
@@ -44,11 +60,21 @@ export function resultProblems(
   return [{ offset: 0, message: `${message} ${advice}` }];
 }
 
+/** The `item` of `list.map((…) => item)`. */
+function mappedItem(node: ts.Expression): ts.Expression | undefined {
+  while (ts.isParenthesizedExpression(node)) node = node.expression;
+  if (!ts.isCallExpression(node) || !ts.isPropertyAccessExpression(node.expression)) return;
+  const [each] = node.arguments;
+  const maps = node.expression.name.text === "map" && each && ts.isArrowFunction(each);
+  return maps && !ts.isBlock(each.body) ? each.body : undefined;
+}
+
 /** The expression's type. Where the compiler says `any`, what its syntax shows that it can give. */
-function possibleTypes(checker: ts.TypeChecker, node: ts.Expression): ts.Type[] {
+function possibleTypes(checker: ts.TypeChecker, node: ts.Expression, truthy = false): ts.Type[] {
   const type = checker.getTypeAtLocation(node);
   if (!(type.flags & ts.TypeFlags.Any)) return [type];
-  const of = (...parts: ts.Expression[]) => parts.flatMap((part) => possibleTypes(checker, part));
+  const of = (...parts: ts.Expression[]) =>
+    parts.flatMap((part) => possibleTypes(checker, part, truthy));
 
   if (ts.isParenthesizedExpression(node) || ts.isNonNullExpression(node)) {
     return of(node.expression);
@@ -56,9 +82,16 @@ function possibleTypes(checker: ts.TypeChecker, node: ts.Expression): ts.Type[] 
   if (ts.isConditionalExpression(node)) return of(node.whenTrue, node.whenFalse);
   if (ts.isBinaryExpression(node)) {
     const { kind } = node.operatorToken;
-    if (kind === Kind.AmpersandAmpersandToken) return of(node.right);
-    const isChoice = kind === Kind.QuestionQuestionToken || kind === Kind.BarBarToken;
-    return isChoice ? of(node.left, node.right) : [];
+    if (kind === Kind.QuestionQuestionToken) return of(node.left, node.right);
+    if (kind === Kind.BarBarToken) {
+      return [...possibleTypes(checker, node.left, true), ...of(node.right)];
+    }
+    if (kind !== Kind.AmpersandAmpersandToken) return [];
+    // A condition that fails is the result, unless an `||` follows.
+    const conditions = truthy
+      ? []
+      : of(node.left).filter((t) => t.flags & ts.TypeFlags.BooleanLike);
+    return [...conditions, ...of(node.right)];
   }
   if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression)) {
     const { name, expression } = node.expression;
