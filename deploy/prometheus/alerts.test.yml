@@ -103,7 +103,7 @@ tests:
               runbook_url: docs/operations/runbook.md#unreadable-records
       - { alertname: PlayfoldUnreadableRecords, eval_time: 50m, exp_alerts: [] }
 
-  - name: a filter that throws on every event fires, until one event gets through
+  - name: a filter that fails on every event fires, until one event gets through
     interval: 1m
     input_series:
       - { series: 'playfold_view_failing_filters{playbook="shop", view="sales"}', values: 1+0x9 0+0x5 }
@@ -115,7 +115,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, playbook: shop, view: sales }
             exp_annotations:
-              summary: A filter of shop/sales throws on every event
+              summary: A filter of shop/sales fails on every event
               runbook_url: docs/operations/runbook.md#filter-failing
       - { alertname: PlayfoldFilterFailing, eval_time: 11m, exp_alerts: [] }
 

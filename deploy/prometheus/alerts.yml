@@ -59,7 +59,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "A filter of {{ $labels.playbook }}/{{ $labels.view }} throws on every event"
+          summary: "A filter of {{ $labels.playbook }}/{{ $labels.view }} fails on every event"
           runbook_url: docs/operations/runbook.md#filter-failing
 
       # A service that starts counts a topic's old strays again, so only a new peak is news.

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from playfold.cli.files import read_document, type_of
+from playfold.cli.documents import type_of
+from playfold.cli.files import read_document
 from playfold.cli.output import Refusal
 from tests.harness.playbook import SUM, workflow
 

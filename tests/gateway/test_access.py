@@ -25,6 +25,7 @@ READING = {
     "get_definition",
     "list_definitions",
     "list_playbook_events",
+    "list_event_types",
     "list_keys",
     "get_key",
     "list_samples",

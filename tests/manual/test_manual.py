@@ -11,8 +11,11 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from xml.etree import ElementTree
 
+import deno
 import pytest
+from ruamel.yaml import YAML
 from typer.main import get_command
 
 from playfold.cli import app
@@ -108,6 +111,9 @@ def test_the_page_on_recall_functions(follow, stack, playbook, tmp_path):
     follow(page, stack.gateway, [("parcels", playbook.id)])
 
     playbook.wait("failed-deliveries", state="live")
+    assert not re.search(r"\bas\b", document.rpartition("---")[2])
+    misspelt = playbook.create("misspelt", document.replace("data.depot", "data.dpot"))
+    assert "Property 'dpot' does not exist" in misspelt.json()["detail"]
 
 
 def test_the_page_on_jobs_with_keys(follow, stack, playbook, tmp_path):
@@ -137,6 +143,43 @@ def test_the_page_on_jobs_with_keys(follow, stack, playbook, tmp_path):
     top = {"prefix": f"{today:%F}/", "order": "-rank", "limit": 10, "_after": "now"}
     rows = ok(patiently(lambda: store.get("/views/best-sellers/rows", **top)))["items"]
     assert [row["key"][11:] for row in rows] == sorted(sold, key=sold.get, reverse=True)[:10]
+
+
+def test_the_page_on_git_with_its_ci_job(follow, stack, playbook, tmp_path):
+    page, views = "docs/guides/keep-views-in-git.md", tmp_path / "views"
+    views.mkdir()
+    shown = re.findall(
+        r"`(views/[\w.]+)`:\n\n```\w+\n(.*?)^```", (CHECKOUT / page).read_text(), re.S | re.M
+    )
+    for name, text in shown:
+        (tmp_path / name).write_text(text)
+    stack.cli("publish", playbook.id, CHECKOUT / "examples/shop.jsonl")
+    playbook.live("forgotten", SUM)
+
+    follow(page, stack.gateway, [(r"\bshop\b", playbook.id)])
+
+    (job,) = YAML(typ="safe").load(blocks(page, "yaml")[-1])["jobs"].values()
+    commands = [step["run"].replace("shop", playbook.id) for step in job["steps"] if "run" in step]
+    assert [stack.cli(*shlex.split(one)[1:], cwd=tmp_path).returncode for one in commands] == [0, 0]
+    assert ElementTree.parse(tmp_path / "reports/views.xml").getroot().get("tests") == "1"
+    assert list(playbook.standings()) == ["spending"]
+
+    # Each of two documents has its own types, as an editor would find them.
+    for suffix in (".md", ".ts"):
+        (views / f"names{suffix}").write_text(
+            (views / f"spending{suffix}").read_text().replace("cents", "n")
+        )
+    stack.cli("types", views / "names.md")
+    assert compiled(views) == ""
+    (views / "spending.ts").write_text((views / "names.ts").read_text())
+    assert "Property 'n' does not exist" in compiled(views)
+
+
+def compiled(project):
+    """What TypeScript says of a folder that has a tsconfig.json."""
+    script = CHECKOUT / "tests/manual/compile_project.ts"
+    command = [deno.find_deno_bin(), "run", "--no-config", "--allow-read", script, project]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def test_the_runbook_repairs_a_stall(follow, stack, playbook, tmp_path):

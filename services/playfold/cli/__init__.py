@@ -16,15 +16,18 @@ from playfold.cli import (
     ingest,
     playbooks,
     runs,
+    scaffolding,
     serve,
     sources,
     tokens,
     views,
 )
+from playfold.cli.apply import apply
 from playfold.cli.doctor.command import doctor
 from playfold.cli.local.commands import demo, dev
 from playfold.cli.output import Refusal, complain, print_json
 from playfold.cli.remote import as_refusal
+from playfold.cli.testing.command import run_cases
 from playfold.client import PlayfoldError
 from playfold.platform.problems import CannotStart, Problem
 
@@ -38,9 +41,13 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Running Playfold": [demo, dev, serve.serve, ingest.ingest, doctor],
     "Writing recall functions": [
+        scaffolding.new,
+        scaffolding.types,
         authoring.check,
         authoring.try_,
+        run_cases,
         definitions.save,
+        apply,
         definitions.show,
         definitions.rebuild,
         definitions.retire,
@@ -48,6 +55,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Events and answers": [
         events.publish,
         events.events,
+        views.answer,
         runs.run,
         runs.runs,
         views.standing,
@@ -58,7 +66,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
+        name = "test" if command is run_cases else command.__name__.rstrip("_").replace("_", "-")
+        app.command(name, rich_help_panel=panel)(command)
 app.add_typer(playbooks.app, name="playbook", rich_help_panel="Events and answers")
 app.add_typer(sources.app, name="source", rich_help_panel="Events and answers")
 app.add_typer(bots.app, name="bot", rich_help_panel="Bots")

@@ -1,18 +1,27 @@
 """`playfold check` and `try`."""
 
 import asyncio
+import json
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from playfold.cli.documents import Document, error_lines
 from playfold.cli.event_options import EventSource, EventType, FileFormat, ReadOptions, Skip
-from playfold.cli.files import located, parse_input, read_document, type_of
-from playfold.cli.output import Refusal, complain, print_json, say
+from playfold.cli.files import parse_input, read_events
+from playfold.cli.output import Refusal, complain, print_json, progress, say
 from playfold.cli.remote import DEFAULT_URL, AsJson, Input, TypeOfFile, Url, as_refusal, connect
-from playfold.cli.views import describe_filter_errors, describe_stall
+from playfold.cli.traces import log_lines, step_lines
+from playfold.cli.views import describe_filter_failures, stall_sentence
 from playfold.client import Refused
-from playfold.platform.problems import counted
+from playfold.engine.events.event import Unreadable
+from playfold.engine.events.times import parse_time
+from playfold.platform.problems import Problem, counted
+from playfold.platform.strict_json import dump_json
+
+_BRIEF_CHARACTERS, _BRIEF_LINES = 2000, 40
 
 
 def check(
@@ -23,17 +32,14 @@ def check(
     """Check documents as saving would, with no server."""
     from playfold.cli import offline  # Slow to import, and most commands only talk HTTP.
 
-    sources = [read_document(file) for file in files]
-    types = [type or type_of(file, source) for file, source in zip(files, sources, strict=True)]
-    found = asyncio.run(offline.check(sources, types))
-    by_file = list(zip(files, found, strict=True))
+    errors = asyncio.run(offline.check([Document.read(file, type=type) for file in files]))
     if as_json:
-        print_json({"errors": [{"file": str(f), **e} for f, errors in by_file for e in errors]})
-    elif any(found):
-        say("\n".join(line for file, errors in by_file for line in located(file, errors)))
+        print_json({"errors": errors})
+    elif errors:
+        say("\n".join(error_lines(errors)))
     else:
         say(f"No problems in {counted(len(files), 'document')}.")
-    raise typer.Exit(1 if any(found) else 0)
+    raise typer.Exit(1 if errors else 0)
 
 
 def try_(
@@ -54,12 +60,18 @@ def try_(
     ] = False,
     name: Annotated[str | None, typer.Option(help="By default, the file's stem.")] = None,
     input: Input = None,
+    now: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Answer and expire keys as of then, in RFC 3339."),
+    ] = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Print what each event changed.")] = False,
+    key: Annotated[str | None, typer.Option(help="Trace only this key.")] = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Fold a document without saving it, and print the result.
 
-    Exits 1 if the view stalls, or if a filter threw on every event that it was given.
+    Exits 1 if the view stalls, or if a filter failed on every event that it was given.
     """
     if (events is None) == (playbook is None):
         raise typer.BadParameter("Give one of them.", param_hint="--events or --playbook")
@@ -68,34 +80,79 @@ def try_(
     if events is None and (format, type, source, skip) != ("json", None, None, None):
         hint = "--format, --type, --source or --skip"
         raise typer.BadParameter("It needs --events.", param_hint=hint)
-    options = ReadOptions(format, type, source)
-    trial: dict[str, Any] = {
-        "source": read_document(file),
-        "input": parse_input(input),
-        "until": until,
-        "name": name or file.stem[:48],
-    }
+    if key is not None and not trace:
+        raise typer.BadParameter("It needs --trace.", param_hint="--key")
+    given, now_ms = parse_input(input), _parse_now(now)
+    document = Document.read(file, name=name or file.stem[:48], type="recall")
     try:
         if playbook is not None:
-            tried = connect(url).try_recall(playbook, **trial, from_stall=from_stall).raw
+            tried = (
+                connect(url)
+                .try_recall(
+                    playbook,
+                    document.source,
+                    input=given,
+                    until=until,
+                    from_stall=from_stall,
+                    name=document.name,
+                    now=now,
+                    trace=trace,
+                    key=key,
+                )
+                .raw
+            )
         else:
             from playfold.cli import offline
+            from playfold.engine.views.trial import TrialOptions
 
             assert events is not None
-            tried = asyncio.run(offline.try_file(file, events, options, skip, **trial))
+            options = TrialOptions(None if given is None else dump_json(given), now_ms, trace, key)
+            with progress() as bars:
+                read = read_events(events, bars, ReadOptions(format, type, source), skip)
+                tried = asyncio.run(offline.try_events(document, islice(read, until), options))
     except Refused as refused:
-        raise _with_positions(file, as_refusal(refused)) from None
-    except Refusal as refusal:
-        raise _with_positions(file, refusal) from None
-    print_json(tried, pretty=not as_json)
-    if errors := describe_filter_errors(tried):
-        complain(f"{file} {errors}")
-    if tried["stalled"]:
-        complain(f"{file} {describe_stall(tried['stalled'])}")
+        raise _with_positions(document, as_refusal(refused)) from None
+    except Problem as problem:
+        raise _with_positions(document, Refusal(problem.detail, problem.as_json())) from None
+    _show(document, tried, as_json=as_json)
     if tried["stalled"] or tried["failing_filters"]:
         raise typer.Exit(1)
 
 
-def _with_positions(file: Path, refusal: Refusal) -> Refusal:
-    errors: list[Any] = [e for e in (refusal.problem or {}).get("errors", ()) if "line" in e]
-    return Refusal("\n".join(located(file, errors)), refusal.problem) if errors else refusal
+def _parse_now(text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_time(text)
+    except Unreadable as error:
+        raise typer.BadParameter(f"{error.cause}.", param_hint="--now") from None
+
+
+def _show(document: Document, tried: dict[str, Any], *, as_json: bool) -> None:
+    trace = tried.get("trace")
+    if as_json:
+        print_json(tried)
+    else:
+        for line in step_lines(trace) if trace else ():
+            say(line)
+        shown = {name: value for name, value in tried.items() if name != "trace"}
+        if tried["stalled"]:
+            shown |= {name: _brief(shown[name]) for name in ("view", "sample") if name in shown}
+        print_json(shown, pretty=True)
+    for line in log_lines(trace) if trace else ():
+        complain(line)
+    for failure in describe_filter_failures(tried):
+        complain(f"{document.file} {failure}")
+    if tried["stalled"]:
+        complain(stall_sentence(document.file, tried["stalled"], document))
+
+
+def _brief(value: Any) -> Any:
+    """After a stall it is the error that matters, so a long view must not bury it."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if len(text) <= _BRIEF_CHARACTERS and json.dumps(value, indent=2).count("\n") < _BRIEF_LINES:
+        return value
+    return f"{text[:200]}… ({len(text):,} characters; --json prints them all)"
+
+
+def _with_positions(document: Document, refusal: Refusal) -> Refusal:
+    lines = error_lines(document.located((refusal.problem or {}).get("errors", ())))
+    return Refusal("\n".join(lines), refusal.problem) if lines else refusal

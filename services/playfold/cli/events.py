@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 from playfold.cli.event_options import EventSource, EventType, FileFormat, ReadOptions, Skip
-from playfold.cli.output import complain, console, print_json, say, table
+from playfold.cli.output import complain, console, one_line, print_json, say, table
 from playfold.cli.publishing import Interrupted, publish_file
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 from playfold.client import Event, UnreadableRecord
 from playfold.platform.problems import counted
 
 _DATA_SHOWN = 80
+_JSON_SHOWN = 1000
 
 
 def publish(
@@ -63,6 +64,9 @@ def events(
     unreadable: Annotated[
         bool, typer.Option("--unreadable", help="List the records that are not events.")
     ] = False,
+    types: Annotated[
+        bool, typer.Option("--types", help="List the recent types, with a sample and a schema.")
+    ] = False,
     type: Annotated[str | None, typer.Option(help="Only events of this type.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only events with this subject.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.")] = 50,
@@ -71,6 +75,11 @@ def events(
 ) -> None:
     """List a playbook's events, newest first."""
     client, size = connect(url), min(limit + 1, 1000)
+    if types:
+        if unreadable or (start, subject) != (None, None):
+            raise typer.BadParameter("It goes only with --type.", param_hint="--types")
+        found = [one.raw for one in client.list_event_types(playbook) if type in (None, one.type)]
+        return _print_types(found, as_json=as_json)
     order: Literal["desc", "asc"] = "desc" if start is None else "asc"
     listed: Iterator[Event | UnreadableRecord] = (
         client.list_unreadable_records(playbook, order=order, from_offset=start, page_size=size)
@@ -91,6 +100,18 @@ def events(
     console().print(table(fields, ([_cell(item, field) for field in fields] for item in items)))
     if following is not None:
         say("There are more: raise --limit, or give --from.")
+
+
+def _print_types(types: list[dict[str, Any]], *, as_json: bool) -> None:
+    if as_json:
+        return print_json({"items": types, "next_cursor": None})
+    for one in types:
+        say(one_line(f"{one['type']}: {counted(one['count'], 'event')}"))
+        for label, value in (("sample", one["sample"]), ("schema", one["schema"])):
+            text = json.dumps(value, ensure_ascii=False)
+            say(f"  {label}: {text if len(text) <= _JSON_SHOWN else text[:_JSON_SHOWN] + '…'}")
+    if not types:
+        say("No events.")
 
 
 def _cell(item: Any, field: str) -> str:

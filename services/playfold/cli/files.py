@@ -5,8 +5,8 @@ import os
 import stat
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
@@ -24,23 +24,17 @@ from playfold.platform.text import decode_text, explain
 # Above the limit on documents even in UTF-16, so that the checker reports that limit.
 _MAX_FILE_BYTES = 256 << 10
 
-_TYPE_BY_KEY = {
-    "language": "recall",
-    "source": "recall",
-    "view": "recall",
-    "model": "reasoning",
-    "config": "reasoning",
-    "document": "workflow",
-    "do": "workflow",
-}
-
 
 def read_document(file: Path) -> str:
+    return read_text(file, _MAX_FILE_BYTES, "A document is at most 65,536 bytes.")
+
+
+def read_text(file: Path, max_bytes: int, too_large: str) -> str:
     try:
         with file.open("rb") as stream:
-            raw = stream.read(_MAX_FILE_BYTES + 1)
-        if len(raw) > _MAX_FILE_BYTES:
-            raise Refusal(f"{file}:1:1: A document is at most 65,536 bytes.")
+            raw = stream.read(max_bytes + 1)
+        if len(raw) > max_bytes:
+            raise Refusal(f"{file}:1:1: {too_large}")
         return decode_text(raw)
     except OSError as error:
         raise Refusal(f"{file}: {error.strerror}.") from None
@@ -48,24 +42,6 @@ def read_document(file: Path) -> str:
         valid, message = explain(error)
         line = valid.count("\n") + 1
         raise Refusal(f"{file}:{line}:1: {message}.") from None
-
-
-def type_of(file: Path, source: str) -> str:
-    """The type that a document's top-level YAML keys imply, or else its file's suffix."""
-    # Slow to import, and most commands read no document.
-    from playfold.engine.documents import front_matter, sections
-    from playfold.engine.documents.flaws import Flawed
-
-    for yaml_of in (lambda text: sections.split(text)[0], sections.whole):
-        with suppress(Flawed):
-            for key in front_matter.read_yaml(yaml_of(source), []).keys:
-                if key in _TYPE_BY_KEY:
-                    return _TYPE_BY_KEY[key]
-    return "workflow" if file.suffix.lower() in (".yaml", ".yml", ".json") else "recall"
-
-
-def located(file: Path, errors: Iterable[dict[str, Any]]) -> list[str]:
-    return [f"{file}:{e['line']}:{e.get('column', 1)}: {e['detail']}" for e in errors]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,36 +1,35 @@
 """Checking and folding with no server, through the same code that the services run."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from playfold.agents.definitions import check_document, refuse_if_flawed, require_sound
-from playfold.cli.event_options import ReadOptions
-from playfold.cli.files import read_document, read_events
-from playfold.cli.output import Refusal, progress
+from playfold.cli.documents import Document
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.flaws import Flaw
 from playfold.engine.documents.recall import RecallDocument, parse_recall
 from playfold.engine.events.duplicates import DuplicateIndex
+from playfold.engine.events.json_text import as_text, members
 from playfold.engine.events.page import Page
 from playfold.engine.events.page_reader import read_page
+from playfold.engine.events.times import parse_time
 from playfold.engine.sandbox.checker import Checker
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.views.folding import PAGE_BYTES, PAGE_EVENTS
 from playfold.engine.views.stalls import describe_stall
 from playfold.engine.views.standing import Stalled
-from playfold.engine.views.trial import Trial, TrialCheckpoint, trial
+from playfold.engine.views.trial import Trial, TrialCheckpoint, TrialOptions, trial
 from playfold.platform.clock import now_ms
-from playfold.platform.problems import Conflict, Problem
-from playfold.platform.strict_json import dump_json
+from playfold.platform.problems import Conflict
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,83 +53,106 @@ class _FileRecord:
         return 0, self.time
 
 
-async def check(sources: list[str], types: list[str]) -> list[list[dict[str, Any]]]:
+class Function(NamedTuple):
+    """A sound recall function, and those that it looks up."""
+
+    name: str
+    document: RecallDocument
+    looked_up: dict[str, RecallDocument]
+
+
+async def check(documents: Sequence[Document]) -> list[dict[str, Any]]:
+    """Every error, with its file and line."""
+    errors = []
     async with Checker() as checker:
-        checked = [await check_document(checker, *one) for one in zip(sources, types, strict=True)]
-    return [[asdict(error) for error in one.errors] for one in checked]
+        for document in documents:
+            checked = await check_document(checker, document.source, document.type)
+            errors += document.located(map(asdict, checked.errors))
+    return errors
 
 
-async def try_file(
-    file: Path,
-    events: Path,
-    options: ReadOptions,
-    skip: int | None,
-    *,
-    source: str,
-    input: Any,
-    until: int | None,
-    name: str,
-) -> Any:
-    """The functions that the document looks up are folded too, from the files beside it."""
-    try:
-        async with Checker() as checker:
-            await require_sound(checker, source)
-            document = parse_recall(source, stored=True)
-            looked_up = await _looked_up(checker, file, document)
-        async with Engine.of(1) as engine, AsyncExitStack() as stack:
-
-            async def begin(name: str, document: RecallDocument, input: bytes | None) -> Trial:
-                start = TrialCheckpoint.first(document, Origin("", 0), 0)
-                attempt = trial(engine, document, start, input, name=name)
-                return await stack.enter_async_context(attempt)
-
-            own = await begin(name, document, None if input is None else dump_json(input))
-            others = {other: await begin(other, looked_up[other], None) for other in looked_up}
-            with progress() as bars, TemporaryDirectory(prefix="playfold-trial-") as scratch:
-                index = DuplicateIndex(Path(scratch))
-                for page in _pages(islice(read_events(events, bars, options, skip), until)):
-                    index.mark(page.records)
-                    await index.spill(index.count)
-                    for attempt in (own, *others.values()):
-                        if not attempt.folding.checkpoint.head.stall:
-                            await attempt.folding.take(page)
-                    if own.folding.checkpoint.head.stall:
-                        break
-            return json.loads(msgspec.json.encode(await own.result(partial(_look_up, others))))
-    except Problem as problem:
-        raise Refusal(problem.detail, problem.as_json()) from None
+async def folding_alike(pairs: Mapping[str, tuple[str, str]]) -> set[str]:
+    """The names whose two sources give the same view."""
+    async with Engine.of(1) as engine:
+        return {name for name, sources in pairs.items() if await engine.folds_alike(*sources)}
 
 
-async def _looked_up(
-    checker: Checker, file: Path, document: RecallDocument
-) -> dict[str, RecallDocument]:
-    documents, flaws = {}, []
-    for lookup in document.lookups:
-        path = file.with_name(f"{lookup.name}.md")
+async def try_events(document: Document, events: Iterator[bytes], options: TrialOptions) -> Any:
+    """What the gateway's trial would give, as JSON."""
+    async with Checker() as checker:
+        function = await load(checker, document)
+    async with Engine.of(1) as engine, folded(engine, function, events, options) as (_, tried):
+        return tried
+
+
+async def load(checker: Checker, document: Document) -> Function:
+    """The functions that it looks up are read from the files beside it. Raises a `Problem`."""
+    await require_sound(checker, document.source)
+    own, looked_up, flaws = parse_recall(document.source, stored=True), {}, []
+    for lookup in own.lookups:
+        path = document.file.with_name(f"{lookup.name}.md")
         if not path.is_file():
-            wrong = f"With --events, a function to look up is read from {path}, which is missing."
-        elif await checker.check(source := read_document(path)):
+            wrong = f"With no server, a function to look up is read from {path}, which is missing."
+        elif await checker.check(source := Document.read(path).source):
             wrong = f"{path} has problems, which `playfold check` shows."
         elif (other := parse_recall(source, stored=True)).keying is None:
             wrong = f"{path} has no keys to look up."
         else:
-            documents[lookup.name] = other
+            looked_up[lookup.name] = other
             continue
         flaws.append(Flaw(lookup.line, lookup.column, wrong))
     refuse_if_flawed(flaws)
-    return documents
+    return Function(document.name, own, looked_up)
+
+
+@asynccontextmanager
+async def folded(
+    engine: Engine, function: Function, events: Iterator[bytes], options: TrialOptions
+) -> AsyncIterator[tuple[Trial, Any]]:
+    """The trial at its end, and its result as JSON. The functions that it looks up are folded too.
+
+    With `options.now`, each event counts as appended at its own time, and otherwise as just now.
+    """
+    async with AsyncExitStack() as stack:
+
+        async def begin(name: str, document: RecallDocument, options: TrialOptions) -> Trial:
+            start = TrialCheckpoint.first(document, Origin("", 0), 0)
+            return await stack.enter_async_context(
+                trial(engine, document, start, options, name=name)
+            )
+
+        own, same_time = (
+            await begin(function.name, function.document, options),
+            TrialOptions(now=options.now),
+        )
+        others = {
+            name: await begin(name, one, same_time) for name, one in function.looked_up.items()
+        }
+        index = DuplicateIndex(
+            Path(stack.enter_context(TemporaryDirectory(prefix="playfold-trial-")))
+        )
+        for page in _pages(events, options.now):
+            index.mark(page.records)
+            await index.spill(index.count)
+            for attempt in (own, *others.values()):
+                if not attempt.folding.checkpoint.head.stall:
+                    await attempt.folding.take(page)
+            if own.folding.checkpoint.head.stall:
+                break
+        for attempt in (own, *others.values()) if options.now is not None else ():
+            attempt.catch_up_with_the_time()
+        yield own, json.loads(msgspec.json.encode(await own.result(partial(_look_up, others))))
 
 
 def _look_up(trials: Mapping[str, Trial], name: str, key: str) -> bytes:
     if stalled := Stalled.of(trials[name].folding.checkpoint.head):
-        raise Conflict(
-            "stalled", f"The answer looks up {name}, which {describe_stall(asdict(stalled))}"
-        )
+        detail = f"The answer looks up {name}, which {describe_stall(asdict(stalled))}"
+        raise Conflict("stalled", detail)
     return trials[name].view(key)
 
 
-def _pages(texts: Iterator[bytes]) -> Iterator[Page]:
-    position, time = 0, now_ms()
+def _pages(texts: Iterator[bytes], now: int | None) -> Iterator[Page]:
+    position, time = 0, now_ms() if now is None else now
     while True:
         records, size = [], 0
         for index, text in enumerate(islice(texts, PAGE_EVENTS), position):
@@ -139,5 +161,12 @@ def _pages(texts: Iterator[bytes]) -> Iterator[Page]:
                 break
         if not records:
             return
-        yield read_page(records, position, position + len(records))
+        page = read_page(records, position, position + len(records))
+        if now is not None:
+            page.records["time"] = [_own_time(event, now) for event in page.text.split(b"\0")[:-1]]
+        yield page
         position += len(records)
+
+
+def _own_time(event: bytes, otherwise: int) -> int:
+    return parse_time(as_text(bytes(members(event)["time"]))) if event else otherwise

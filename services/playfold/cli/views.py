@@ -1,4 +1,4 @@
-"""`playfold standing`, `keys` and `rows`."""
+"""`playfold answer`, `standing`, `keys` and `rows`."""
 
 import json
 import time
@@ -10,11 +10,14 @@ import typer
 from rich.console import Group, RenderableType
 from rich.live import Live
 
+from playfold.cli.documents import Document
+from playfold.cli.files import parse_input
 from playfold.cli.output import complain, console, one_line, print_json, say, table
 from playfold.cli.remote import (
     DEFAULT_URL,
     After,
     AsJson,
+    Input,
     MaxAge,
     Name,
     PlaybookId,
@@ -29,6 +32,26 @@ from playfold.platform.problems import counted
 
 Prefix = Annotated[str | None, typer.Option(help="Only the keys that begin so.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="By default, all of them.")]
+
+
+def answer(
+    playbook: PlaybookId,
+    name: Name,
+    input: Input = None,
+    after: After = None,
+    previous: Previous = False,
+    max_age: MaxAge = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Ask a recall function, and print its output. Nothing is recorded."""
+    given, position = parse_input(input), parse_after(after)
+    answered = connect(url).answer(
+        playbook, name, input=given, after=position, previous=previous, max_age=max_age
+    )
+    print_json(answered.output, pretty=not as_json)
+    if answered.partial:
+        complain(f"This answer is partial: {name} lacks the start of the history.")
 
 
 def standing(
@@ -136,47 +159,73 @@ def _noting_partial(name: str, rows: Iterator[Row]) -> Iterator[Row]:
 def standings(items: list[Standing]) -> RenderableType:
     if not items:
         return "This playbook has no views. Add one with `playfold save`."
+    builds = [(one, build) for one in items for build in (one, one.rolling) if build]
     rows = (
-        [s.name, s.version, _state(s), s.position, s.lag, s.folded, s.view_bytes] for s in items
+        [
+            s.name,
+            s.version,
+            _state(s, rolling=s is not one),
+            s.position,
+            s.lag,
+            s.folded,
+            s.view_bytes,
+        ]
+        for one, s in builds
     )
     headings = ("view", "version", "state", "position", "lag", "folded", "bytes")
-    return Group(table(headings, rows), *(note for s in items for note in _notes(s)))
+    notes = (
+        f"{s.name}{f', version {s.version},' if one.rolling else ''} {note}"
+        for one, s in builds
+        for note in _notes(s)
+    )
+    return Group(table(headings, rows), *notes)
 
 
-def describe_stall(stalled: Any) -> str:
-    return one_line(stalls.describe_stall(stalled))
+def stall_sentence(subject: object, stalled: Any, document: Document | None = None) -> str:
+    """If the document keeps its code apart, the line is told as one of its files'."""
+    if document and document.code_file and stalled["line"]:
+        file, line = document.place(stalled["line"])
+        subject, stalled = f"{file}:{line}: {document.name}", {**stalled, "line": None}
+    return one_line(f"{subject} {stalls.describe_stall(stalled)}")
 
 
-def describe_filter_errors(view: dict[str, Any]) -> str | None:
-    """The text to print after a view's name, from a standing's or a trial's JSON. None if fine."""
-    if not (last := view.get("last_filter_error")):
-        return None
-    event, numbers = last["event"], [str(index + 1) for index in view["failing_filters"]]
-    words = f"has filter errors on {counted(view['filter_errors'], 'event')}."
-    if numbers:
-        which = f"Filter {numbers[0]}" if len(numbers) == 1 else f"Filters {', '.join(numbers)}"
-        words += f" {which} threw on every event given, and matched nothing."
-    place = f"at the event {event['id']!r} (offset {event['offset']}), line {last['line']}"
-    return one_line(f"{words} The last was {place}: {last['error']}")
+def describe_filter_failures(view: dict[str, Any]) -> list[str]:
+    """Sentences to follow a view's name, from a standing's or a trial's JSON."""
+    sentences = []
+    numbers = [str(index + 1) for index in view["failing_filters"]]
+    for count, last, opening in (
+        ("filter_errors", "last_filter_error", "has filter errors on {}."),
+        ("mismatched", "last_mismatch", "left out {} as mismatched."),
+    ):
+        if not (fault := view.get(last)):
+            continue
+        words, event = opening.format(counted(view[count], "event")), fault["event"]
+        if numbers:
+            which = f"Filter {numbers[0]}" if len(numbers) == 1 else f"Filters {', '.join(numbers)}"
+            verb = "failed" if view.get("mismatched") else "threw"
+            words += f" {which} {verb} on every event given, and matched nothing."
+            numbers = []
+        place = f"at the event {event['id']!r} (offset {event['offset']}), line {fault['line']}"
+        sentences.append(one_line(f"{words} The last was {place}: {fault['error']}"))
+    return sentences
 
 
-def _state(standing: Standing) -> str:
+def _state(standing: Standing, *, rolling: bool) -> str:
     place = standing.queue_position
-    return f"waiting (#{place})" if place else standing.state
+    return ("rolling: " if rolling else "") + (f"waiting (#{place})" if place else standing.state)
 
 
 def _notes(standing: Standing) -> list[str]:
     notes = []
     if standing.stalled:
-        notes.append(describe_stall(standing.stalled.raw))
+        notes.append(one_line(stalls.describe_stall(standing.stalled.raw)))
     elif standing.stale and standing.state == "live":
         notes.append(
             f"is stale: it was last known to be current {standing.age_ms // 1000:,} s ago."
         )
     elif standing.stale:
         notes.append(f"is stale: no folder has been heard for {standing.age_ms // 1000:,} s.")
-    if errors := describe_filter_errors(standing.raw):
-        notes.append(errors)
+    notes += describe_filter_failures(standing.raw)
     if standing.partial:
         notes.append("is partial: it was built from what was left of the history.")
     if standing.keys is not None:
@@ -190,4 +239,4 @@ def _notes(standing: Standing) -> list[str]:
     }
     if counts := [counted(count, noun) for noun, count in passed.items() if count]:
         notes.append(f"passed over {', '.join(counts)}.")
-    return [f"{standing.name} {note}" for note in notes]
+    return notes

@@ -43,6 +43,7 @@ class Client(Base[httpx.Client]):
     retire_playbook = _one(operations.retire_playbook)
     publish_event = _one(operations.publish_event)
     list_playbook_events = _each(operations.list_playbook_events)
+    list_event_types = _each(operations.list_event_types)
     list_unreadable_records = _each(operations.list_unreadable_records)
     add_source = _one(sources.add_source)
     get_source = _one(sources.get_source)

@@ -18,6 +18,7 @@ from playfold.client._results import (
     Checked,
     Definition,
     Event,
+    EventType,
     Playbook,
     Published,
     Run,
@@ -87,12 +88,17 @@ def list_unreadable_records(
     return Pages(route("playbooks", playbook, "events"), UnreadableRecord, search)
 
 
+def list_event_types(playbook: str) -> Pages[EventType]:
+    """The types of a history's recent events, the most frequent first."""
+    return Pages(route("playbooks", playbook, "events", "types"), EventType, {})
+
+
 def create_definition(
-    playbook: str, name: str, source: str, *, type: str = "recall"
+    playbook: str, name: str, source: str, *, type: str = "recall", wait: float | None = None
 ) -> Call[Definition]:
-    """Saves version 1 of a definition."""
-    path, body = _definitions(playbook, type), fields(name=name, source=source)
-    return Call("POST", path, reading(Definition), body, idempotent=False)
+    """Saves a new definition. `wait` is the seconds to wait for its view to be live or stalled."""
+    path, body = _definitions(playbook, type), fields(name=name, source=source, wait=wait)
+    return Call("POST", path, reading(Definition), body, idempotent=False, wait=wait or 0)
 
 
 def update_definition(
@@ -102,12 +108,16 @@ def update_definition(
     *,
     type: str = "recall",
     expected_version: int | None = None,
+    rolling: bool = False,
+    wait: float | None = None,
 ) -> Call[Definition]:
-    """Saves a new version, unless the source is unchanged."""
-    body = fields(source=source, expected_version=expected_version)
+    """Saves a new version, unless the source is unchanged. If `rolling`, no answer is refused."""
+    body = fields(
+        source=source, expected_version=expected_version, rolling=rolling or None, wait=wait
+    )
     # A repeat could undo what someone else saved in between.
     path = _definitions(playbook, type, name)
-    return Call("PUT", path, reading(Definition), body, idempotent=False)
+    return Call("PUT", path, reading(Definition), body, idempotent=False, wait=wait or 0)
 
 
 def get_definition(
@@ -129,16 +139,21 @@ def check_definition(source: str, *, type: str = "recall") -> Call[Checked]:
 
 
 def rebuild_view(
-    playbook: str, name: str, *, skip: Iterable[int] = (), from_earliest: bool = False
+    playbook: str,
+    name: str,
+    *,
+    skip: Iterable[int] = (),
+    from_earliest: bool = False,
+    rolling: bool = False,
 ) -> Call[Definition]:
     """Builds a view again from the same source, to repair a stall without a new version."""
     path = _definitions(playbook, "recall", name, "rebuild")
-    body = fields(skip=list(skip), from_earliest=from_earliest)
+    body = fields(skip=list(skip), from_earliest=from_earliest, rolling=rolling or None)
     return Call("POST", path, reading(Definition), body, idempotent=False)
 
 
 def retire_definition(playbook: str, name: str, *, type: str = "recall") -> Call[Definition]:
-    """Retires a definition for good. Its view is dropped, and its name cannot be used again."""
+    """Retires a definition, and drops its view. Its name can be saved again."""
     return Call("POST", _definitions(playbook, type, name, "retire"), reading(Definition))
 
 
@@ -199,9 +214,21 @@ def try_recall(
     until: int | None = None,
     from_stall: bool = False,
     name: str | None = None,
+    now: str | None = None,
+    trace: bool = False,
+    key: str | None = None,
 ) -> Call[Trial]:
     """Folds the history with this source, and saves nothing. `name` is what it would be called."""
-    body = fields(source=source, input=input, until=until, from_stall=from_stall, name=name)
+    body = fields(
+        source=source,
+        input=input,
+        until=until,
+        from_stall=from_stall,
+        name=name,
+        now=now,
+        trace=trace or None,
+        key=key,
+    )
     return Call("POST", route("playbooks", playbook, "try"), reading(Trial), body)
 
 

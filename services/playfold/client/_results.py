@@ -57,6 +57,16 @@ class Event(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EventType(Result):
+    type: str
+    count: int
+    sample: Any
+    schema: Any
+    """Of `data`, inferred from recent events. None if none has any."""
+    always_has_data: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class UnreadableRecord(Result):
     offset: int
     cause: str
@@ -85,7 +95,7 @@ class Stall(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class FilterError(Result):
-    """What a filter's condition threw on one event, which therefore did not match it."""
+    """What a filter's condition threw on one event, or how the event broke its schema."""
 
     event: EventMention
     error: str
@@ -116,8 +126,12 @@ class Standing(Result):
     """The number of keys, if the view is keyed."""
     filter_errors: int = 0
     last_filter_error: FilterError | None = None
+    mismatched: int = 0
+    last_mismatch: FilterError | None = None
     failing_filters: tuple[int, ...] = ()
-    """Those that threw on every event they were given, by index in `source.events`."""
+    """Those that failed on every event they were given, by index in `source.events`."""
+    rolling: "Standing | None" = None
+    """The standing of a build that is to replace this one, once it has caught up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,8 +202,12 @@ class Trial(Result):
     partial: bool = False
     filter_errors: int = 0
     last_filter_error: FilterError | None = None
+    mismatched: int = 0
+    last_mismatch: FilterError | None = None
+    trace: Any = None
+    """What the code logged and what each event changed, as JSON."""
     failing_filters: tuple[int, ...] = ()
-    """Those that threw on every event they were given, by index in `source.events`."""
+    """Those that failed on every event they were given, by index in `source.events`."""
 
 
 @dataclass(frozen=True, kw_only=True)

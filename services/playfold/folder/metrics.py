@@ -78,8 +78,14 @@ _PER_VIEW = [
         lambda s: s.last_filter_error.line if s.last_filter_error else 0,
     ),
     _Series(
+        "mismatched",
+        "Events whose data breaks a filter's schema",
+        lambda s: s.mismatched,
+        CounterMetricFamily,
+    ),
+    _Series(
         "failing_filters",
-        "Filters that threw on every event they were given",
+        "Filters that failed on every event they were given",
         lambda s: len(s.failing_filters),
     ),
 ]
@@ -97,7 +103,10 @@ def collect_standings(playbooks: list[tuple[str, list[Standing]]]) -> Iterator[M
 
     states = _gauge("view_state", "1 for the state that it is in", *labels, "state")
     stalled = _gauge("view_stalled", "Present while it is stalled", *labels, "kind")
+    rolling = _gauge("view_rolling", "Present while a build is to replace it", *labels, "state")
     for id, standing in views:
+        if standing.rolling:
+            rolling.add_metric([id, standing.name, standing.rolling.state], 1)
         for state in _STATES:
             states.add_metric([id, standing.name, state], standing.state == state)
         if standing.stalled:
@@ -106,12 +115,13 @@ def collect_standings(playbooks: list[tuple[str, list[Standing]]]) -> Iterator[M
     rebuilds = _gauge("playbook_rebuilds", "Builds that are not live", "playbook", "state")
     unreadable = _gauge("playbook_unreadable_records", "Records that are not events", "playbook")
     for id, standings in playbooks:
-        rebuilds.add_metric([id, "running"], sum(s.state == "rebuilding" for s in standings))
-        rebuilds.add_metric([id, "waiting"], sum(s.state == "waiting" for s in standings))
+        latest = [(s.rolling or s).state for s in standings]
+        rebuilds.add_metric([id, "running"], latest.count("rebuilding"))
+        rebuilds.add_metric([id, "waiting"], latest.count("waiting"))
         # A rebuild meets old records again, which would look like new ones.
         if counts := [s.unreadable for s in standings if s.state == "live"]:
             unreadable.add_metric([id], max(counts))
-    yield from (states, stalled, rebuilds, unreadable)
+    yield from (states, stalled, rolling, rebuilds, unreadable)
 
 
 def _gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:

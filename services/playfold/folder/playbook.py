@@ -15,7 +15,7 @@ from playfold.engine.views.end_offsets import EndOffsets
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import Head, Stall, build_key, head_key, schema_key
-from playfold.engine.views.standing import Standing, standing_of
+from playfold.engine.views.standing import Standing, function_standing
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.context import FolderContext
 from playfold.folder.feed import Feed
@@ -65,11 +65,14 @@ class PlaybookFolder:
         """Starts and stops views. Call after the catalog changes, or a committed `state` does."""
         slots = self._context.cluster.settings.max_rebuilds
         due = {build.id for build in queue.due(self.playbook, self._committed, slots)}
-        wanted = {
-            build_key(build): build
-            for build in self.playbook.builds()
-            if build.id in due or self._committed.of(build)
-        }
+        wanted, replaces = {}, {}
+        for definition in self.playbook.active(RECALL):
+            latest, serving = definition.builds[-1], self._committed.serving(definition)
+            if latest.id in due or self._committed.of(latest):
+                wanted[build_key(latest)] = latest
+            if serving is not latest:
+                wanted[build_key(serving)] = serving
+                replaces[build_key(latest)] = build_key(serving)
         for key in self.views.keys() - wanted.keys():
             self.views.pop(key).stop()
         for key, build in wanted.items():
@@ -83,6 +86,7 @@ class PlaybookFolder:
                     heartbeat=self._heartbeat,
                     on_progress=self._on_progress,
                 )
+            self.views[key].update(build, replaces.get(key))
         if not self.positions():
             self.feed.sleep()
         self._obsolete = queue.obsolete(self.playbook, self._committed)
@@ -96,9 +100,10 @@ class PlaybookFolder:
 
         A rebuild's progress waits until `everything` is asked for, or its pending changes are full.
         """
+        held_back = self._hand_over(everything=everything)
         for key, view in self.views.items():
             old, pending = self._committed.heads.get(key), view.pending
-            if pending is None or (new := pending.head) == old:
+            if pending is None or key in held_back or (new := pending.head) == old:
                 continue
             if (
                 everything
@@ -108,6 +113,23 @@ class PlaybookFolder:
                 or (new.state == "live" and old.position != new.position)
             ):
                 yield ChangedView(self, view.build, key, pending, old)
+
+    def _hand_over(self, *, everything: bool) -> set[str]:
+        """Makes rolling builds live, and gives the builds that must not commit for their sake.
+
+        One goes live only at or past the committed position of the build that it replaces, which
+        then commits no more. So no caller sees an earlier position. While the new one is close
+        behind, the old commits only with the heartbeat, or under load it might always be ahead.
+        """
+        return {
+            old
+            for view in self.views.values()
+            if (old := view.replaces)
+            and (
+                view.go_live(self._committed.heads[old].position)
+                or (view.nearly_current and not everything)
+            )
+        }
 
     def mark_behind(self, postponed: Iterable[Build], included: Container[str]) -> list[Write]:
         """Heads to commit with a heartbeat, for the live builds that it must not call current.
@@ -177,8 +199,8 @@ class PlaybookFolder:
     def standings(self, age_ms: int, now: int) -> list[Standing]:
         playbook, end = self.playbook, self._ends.latest or 0
         return [
-            standing_of(playbook, build, self._committed, end=end, age_ms=age_ms, now=now)
-            for build in playbook.builds()
+            function_standing(playbook, one, self._committed, end=end, age_ms=age_ms, now=now)
+            for one in playbook.active(RECALL)
         ]
 
     def halt(self, key: str, stall: Stall) -> None:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _NO_FILTERS = Selector([], "")
 _SWEEP_SECONDS = 1.0
+_NEARLY_CURRENT_MS = 3000
 
 
 class View:
@@ -43,6 +44,8 @@ class View:
         """`heartbeat` is the time of the partition's last committed one."""
         self.build = build
         self.key = build_key(build)
+        self.replaces: str | None = None
+        """The key of the build that stays live until this one takes over from it."""
         self._store = store
         self._read_committed = partial(store.views, self.key)
         self._context = context
@@ -62,6 +65,30 @@ class View:
     def stop(self) -> asyncio.Task[None]:
         self._task.cancel()
         return self._task
+
+    def update(self, build: Build, replaces: str | None) -> None:
+        """A save that keeps the view may move its code, whose lines a stall must give rightly."""
+        if build is not self.build:
+            self.build, self._folding = build, None
+        was_waiting, self.replaces = self.replaces, replaces
+        if was_waiting and not replaces:
+            self.go_live(0)
+
+    def go_live(self, position: int) -> bool:
+        """Goes live if it has reached both its target and this position. Says whether it has."""
+        if self.pending is None:
+            return False
+        head = self._head
+        if head.state == "rebuilding" and head.position >= max(head.target, position):
+            self.pending.amend(state="live", live_at=now_ms())
+            self.update_age()
+        return self._head.live_at is not None
+
+    @property
+    def nearly_current(self) -> bool:
+        if self.pending is None or self._head.stall or self._head.position < self._head.target:
+            return False
+        return now_ms() - self._current_at < _NEARLY_CURRENT_MS
 
     def halt(self, stall: Stall) -> None:
         """Stalls at the committed checkpoint: what was folded since may be another history's."""
@@ -150,8 +177,8 @@ class View:
 
     def _progressed(self, appended_at: int | None) -> None:
         """Goes live on reaching its target, and asks for a commit."""
-        if self._head.state == "rebuilding" and self._head.position >= self._head.target:
-            self._begun.amend(state="live")
+        if self.replaces is None:
+            self.go_live(0)
         if self._head.state == "live" or self._head.live_at is not None:
             self._begun.amend(live_at=now_ms())
         self.update_age(appended_at)

@@ -16,7 +16,7 @@ MEMORY_TOOLS = (
 
 OPERATIONS = (
     *("create_playbook", "list_playbooks", "get_playbook", "retire_playbook"),
-    *("publish_event", "list_playbook_events"),
+    *("publish_event", "list_playbook_events", "list_event_types"),
     *("add_source", "get_source", "list_sources", "remove_source"),
     *("check_definition", "try_recall", "create_definition", "update_definition"),
     *("get_definition", "list_definitions", "rebuild_view", "retire_definition"),
@@ -31,7 +31,13 @@ TOOL_NAMES = frozenset({"get_guide", *OPERATIONS})
 _READ_ONLY = frozenset(
     {
         *("get_guide", "list_playbooks", "get_playbook", "list_playbook_events"),
-        *("check_definition", "try_recall", "get_definition", "list_definitions"),
+        *(
+            "list_event_types",
+            "check_definition",
+            "try_recall",
+            "get_definition",
+            "list_definitions",
+        ),
         *("get_run", "list_runs", "get_answer", "get_standing", "list_standings", "list_keys"),
         *("get_answers", "list_rows", "get_key", "get_source", "list_sources", "memory_list"),
     }

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,18 +139,22 @@ def _excerpt(raw: bytes | None) -> str | None:
 
 async def browse(context: GatewayContext, id: str, search: Search) -> Listing[Any]:
     source = context.source(await context.state.playbook(id))
-    topic = source.partition[0]
-    history, start, end = await context.state.cluster.extent(topic)
+    history, start, end = await context.state.cluster.extent(source.partition[0])
+    async with reading_in_time(source) as reader:
+        browser = Browser(source, history.id, reader, search)
+        return await (browser.backwards if search.newest_first else browser.forwards)(start, end)
+
+
+@asynccontextmanager
+async def reading_in_time(source: HistorySource) -> AsyncIterator[Reader]:
+    """One of the gateway's few readers of histories, for as long as a request may take."""
     try:
         async with asyncio.timeout(_SECONDS), source.readers:
             with Reader(source.cluster.clients) as reader:
-                browser = Browser(source, history.id, reader, search)
-                read = browser.backwards if search.newest_first else browser.forwards
-                return await read(start, end)
+                yield reader
     except TimeoutError:
-        raise Unavailable(
-            "kafka", f"{topic} or its Schema Registry did not answer in time."
-        ) from None
+        detail = f"{source.partition[0]} or its Schema Registry did not answer in time."
+        raise Unavailable("kafka", detail) from None
 
 
 def offset_of(cursor: str) -> int:

@@ -1,12 +1,21 @@
 """Saving, reading, rebuilding and retiring definitions."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+from msgspec.structs import asdict
 from pydantic import Field
 
 from playfold.agents.definitions import Documents, require_lookups, require_sound
-from playfold.engine.catalog.commands import SEMANTICS, Origin, RebuildView, SaveDefinition
+from playfold.engine.catalog.commands import (
+    SEMANTICS,
+    Origin,
+    RebuildView,
+    ReviseDefinition,
+    RollView,
+    SaveDefinition,
+)
 from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
@@ -14,20 +23,41 @@ from playfold.engine.views.standing import Standing
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.platform.http.bodies import Body
 from playfold.platform.problems import Conflict, InvalidInput
+from playfold.platform.signals import first
 
 MAX_SKIPS = 1000
+MAX_WAIT_SECONDS = 30
 MAX_OTHERS = 256
 """The limit on a playbook's reasoning functions, and on its workflows. Idle ones cost nothing."""
 
 Position = Annotated[int, Field(ge=0, lt=1 << 62)]
 
 
-class NewVersion(Body):
+class Deployment(Body):
+    """How a recall function's view is replaced. Other types of definition ignore it."""
+
+    rolling: bool = Field(
+        False, description="Let the live view go on answering until the new one has caught up"
+    )
+    wait: float = Field(
+        0,
+        ge=0,
+        le=MAX_WAIT_SECONDS,
+        description="Seconds to wait for the view to be live or stalled. `standing` says which",
+    )
+
+
+class NewDefinition(Deployment):
+    name: str
+    source: str
+
+
+class NewVersion(Deployment):
     source: str
     expected_version: int | None = Field(None, ge=1, lt=1 << 31)
 
 
-class Rebuild(Body):
+class Rebuild(Deployment):
     skip: list[Position] = Field([], max_length=MAX_SKIPS, description="Offsets to pass over")
     from_earliest: bool = Field(False, description="Accept a trimmed or recreated history")
 
@@ -59,26 +89,42 @@ class Definitions:
         self._state = context.state
         self._documents = Documents(context.engine)
 
-    async def update(
-        self, caller: str, id: str, type: str, name: str, new: NewVersion
-    ) -> DefinitionInfo:
+    async def create(self, caller: str, id: str, type: str, new: NewDefinition) -> int:
+        """Gives the version's number, which is 1 unless the name is a retired one."""
+        playbook = (await self._state.current_catalog()).playbook(id)
+        earlier = playbook.definitions.get((type, new.name))
+        expected = earlier.current.number if earlier and earlier.retired else 0
+        await self._save(caller, playbook, type, new.name, new, expected)
+        return expected + 1
+
+    async def update(self, caller: str, id: str, type: str, name: str, new: NewVersion) -> int:
+        """Gives the number of the version that has the source."""
         playbook = (await self._state.current_catalog()).playbook(id)
         definition = playbook.definition(type, name)
         playbook.require_active()
-        definition.require_active()
         seen = definition.current
         expected = new.expected_version or seen.number
-        if (new.source, expected) == (seen.source, seen.number):
-            return await self.get(id, type, name, expected)
+        if (new.source, expected) == (seen.source, seen.number) and not definition.retired:
+            return expected
         try:
-            await self.save(caller, id, type, name, new.source, expected)
+            await self._save(caller, playbook, type, name, new, expected)
         except Conflict as conflict:
             # Two deployments of one file may race, and both then have what they asked for.
             same = new.expected_version is None and definition.current.source == new.source
             if conflict.kind != "stale" or not same:
                 raise
-            return await self.get(id, type, name, None)
-        return await self.get(id, type, name, min(expected + 1, definition.current.number))
+            return definition.current.number
+        return min(expected + 1, definition.current.number)
+
+    async def settle(self, id: str, name: str, seconds: float, stopping: asyncio.Event) -> None:
+        """Waits until a recall function's latest build is live or stalled."""
+        _, definition = await self._state.definition(id, RECALL, name)
+
+        def settled() -> bool:
+            head = self._state.checkpoints.of(definition.builds[-1])
+            return definition.retired or (head is not None and head.state != "rebuilding")
+
+        await first(self._state.views.changed.until(settled, seconds), stopping.wait())
 
     async def get(self, id: str, type: str, name: str, version: int | None) -> DefinitionInfo:
         await self._state.find(lambda c: c.playbook(id).definition(type, name).version(version))
@@ -86,7 +132,7 @@ class Definitions:
         await self._state.refresh_end(playbook)
         return await self.info(playbook, definition, version)
 
-    async def rebuild(self, caller: str, id: str, name: str, how: Rebuild) -> DefinitionInfo:
+    async def rebuild(self, caller: str, id: str, name: str, how: Rebuild) -> None:
         await self._state.current_catalog()
         playbook, definition = await self._state.recall(id, name)
         if how.skip:
@@ -95,8 +141,10 @@ class Definitions:
             if max(how.skip) >= end:
                 rule = f"The history ends at {end}, so it has no offset {max(how.skip)} to skip."
                 raise InvalidInput.at("/skip", rule)
+        # Repairing a rolling build must not stop the one that answers meanwhile.
+        is_rolling = self._state.checkpoints.serving(definition) is not definition.builds[-1]
         await self._context.submit(
-            RebuildView(
+            (RollView if how.rolling or is_rolling else RebuildView)(
                 **stamp(caller, id),
                 name=name,
                 expected_version=definition.current.number,
@@ -104,7 +152,6 @@ class Definitions:
                 origin=await self._earliest(playbook) if how.from_earliest else None,
             )
         )
-        return await self.get(id, RECALL, name, None)
 
     async def _earliest(self, playbook: Playbook) -> Origin:
         cluster, (topic, _) = self._state.cluster, self._state.history(playbook)
@@ -112,25 +159,44 @@ class Definitions:
         history, start, _ = await cluster.extent(topic)
         return Origin(history.id, start)
 
-    async def save(
-        self, caller: str, id: str, type: str, name: str, source: str, expected: int
+    async def _save(
+        self,
+        caller: str,
+        playbook: Playbook,
+        type: str,
+        name: str,
+        new: NewDefinition | NewVersion,
+        expected: int,
     ) -> None:
-        playbook = (await self._state.current_catalog()).playbook(id)
         playbook.require_active()
-        await require_sound(self._context.checker, source, type)
+        await require_sound(self._context.checker, new.source, type)
+        earlier = playbook.definitions.get((type, name)) if expected else None
+        view: Literal["rebuild", "roll", "keep"] = "rebuild"
         if type == RECALL:
-            await require_lookups(self._context.engine, playbook, name, source)
-        await self._context.submit(
-            SaveDefinition(
-                **stamp(caller, id),
-                type=type,
-                name=name,
-                source=source,
-                semantics=SEMANTICS,
-                expected_version=expected,
-                limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
-            )
+            await require_lookups(self._context.engine, playbook, name, new.source)
+            if earlier and await self._keeps_view(earlier, expected, new.source):
+                view = "keep"
+            elif earlier and new.rolling:
+                view = "roll"
+        command = SaveDefinition(
+            **stamp(caller, playbook.id),
+            type=type,
+            name=name,
+            source=new.source,
+            semantics=SEMANTICS,
+            expected_version=expected,
+            limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
         )
+        if earlier and (earlier.retired or view != "rebuild"):
+            command = ReviseDefinition(**asdict(command), view=view)
+        await self._context.submit(command)
+
+    async def _keeps_view(self, definition: Definition, expected: int, source: str) -> bool:
+        """A stalled view is built again all the same, so that its stall is of the new source."""
+        head = self._state.checkpoints.of(definition.builds[-1])
+        if definition.retired or definition.current.number != expected or (head and head.stall):
+            return False
+        return await self._context.engine.folds_alike(definition.current.source, source)
 
     async def info(
         self, playbook: Playbook, definition: Definition, number: int | None
@@ -142,7 +208,7 @@ class Definitions:
             status = "retired"
         elif version is not definition.current:
             status = "superseded"
-        build = definition.builds[-1] if definition.builds and status == "active" else None
+        has_view = definition.type == RECALL and status == "active"
         recall = document if isinstance(document, RecallDocument) else None
         keying = recall.keying if recall else None
         return DefinitionInfo(
@@ -158,7 +224,7 @@ class Definitions:
             ranked=bool(keying and keying.rank),
             expires_ms=keying.expires_ms if keying else None,
             lookups=[lookup.name for lookup in recall.lookups] if recall else [],
-            standing=self._state.standing(playbook, build) if build else None,
+            standing=self._state.standing(playbook, definition) if has_view else None,
             saved_at=format_time(version.time),
             saved_by=version.caller,
         )

@@ -15,7 +15,7 @@ from playfold.engine.documents.schema import require_small
 from playfold.engine.views.serving.routes import MAX_AGE_HELP
 from playfold.engine.views.serving.snapshots import Freshness
 from playfold.gateway.context import GatewayContext
-from playfold.gateway.definitions import Position
+from playfold.gateway.definitions import MAX_WAIT_SECONDS, Position
 from playfold.gateway.recall_runs import RecallRuns
 from playfold.gateway.run_records import Progress, Run, require_readable, require_same, shown
 from playfold.platform.clock import now_ms
@@ -24,8 +24,6 @@ from playfold.platform.names import new_id
 from playfold.platform.problems import InvalidInput, NotFound, quoted
 from playfold.platform.signals import first
 from playfold.platform.strict_json import dump_json
-
-MAX_WAIT_SECONDS = 30
 
 
 class NewRun(Body):

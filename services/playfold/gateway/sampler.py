@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
-from playfold.engine.catalog.model import Build
+from playfold.engine.catalog.model import RECALL, Build
 from playfold.engine.events.times import format_time
 from playfold.engine.views.serving.state import ServedState
 from playfold.platform.clock import now_ms
@@ -73,15 +73,16 @@ class Sampler:
 
     async def _sample(self) -> None:
         state = self._state
-        builds = {p.id: p.builds() for p in state.replica.catalog.playbooks.values()}
-        current = (build.id for some in builds.values() for build in some)
+        playbooks, serving = state.replica.catalog.playbooks.values(), state.checkpoints.serving
+        current = (serving(one).id for playbook in playbooks for one in playbook.active(RECALL))
         self._samples = {id: self._samples.get(id) or Samples() for id in current}
-        with_views = [state.replica.catalog.playbooks[id] for id, some in builds.items() if some]
-        for playbook in await state.refresh_ends(with_views):
+        for playbook in await state.refresh_ends([p for p in playbooks if p.active(RECALL)]):
             # The view's checkpoint is too old to say what its folder has done since.
             if state.age_ms(playbook) > INTERVAL_MS:
                 continue
-            for build in filter(state.checkpoints.of, builds[playbook.id]):
-                standing = state.standing(playbook, build)
-                self._samples[build.id].add(now_ms(), standing.folded, standing.lag)
+            for definition in playbook.active(RECALL):
+                if state.checkpoints.of(build := serving(definition)):
+                    standing = state.standing(playbook, definition)
+                    samples = self._samples.setdefault(build.id, Samples())
+                    samples.add(now_ms(), standing.folded, standing.lag)
             await asyncio.sleep(0)  # Answers are served on this thread too.

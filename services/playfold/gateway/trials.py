@@ -12,13 +12,16 @@ from pydantic import Field
 from playfold.agents.definitions import require_lookups, require_sound
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.catalog.model import Build, Playbook
+from playfold.engine.documents.keying import MAX_KEY_BYTES
+from playfold.engine.events.event import Unreadable
+from playfold.engine.events.times import parse_time
 from playfold.engine.history.scan import scan
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.records import Head, KeyedHead, build_key
 from playfold.engine.views.serving.lookups import Lookups
 from playfold.engine.views.serving.snapshots import Freshness
-from playfold.engine.views.trial import TrialCheckpoint, Tried, trial
+from playfold.engine.views.trial import TrialCheckpoint, TrialOptions, Tried, trial
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.definitions import Position
 from playfold.platform.http.bodies import Body
@@ -34,6 +37,8 @@ _NO_FILTER_ERRORS: dict[str, Any] = {
     "filter_given": (),
     "filter_threw": (),
     "last_filter_error": None,
+    "mismatched": 0,
+    "last_mismatch": None,
 }
 
 
@@ -45,6 +50,19 @@ class NewTrial(Body):
         False, description="Start where a view stalled: its name, or true if `name` gives that"
     )
     name: str | None = Field(None, max_length=48, description="The name it would be saved under")
+    now: str | None = Field(
+        None, max_length=64, description="The time of the answer and of expiry, in RFC 3339"
+    )
+    trace: bool = Field(False, description="Give what each event changed. It is far slower")
+    key: str | None = Field(None, max_length=MAX_KEY_BYTES, description="Trace only this key")
+
+    def options(self) -> TrialOptions:
+        try:
+            now = None if self.now is None else parse_time(self.now)
+        except Unreadable as error:
+            raise InvalidInput.at("/now", f"In `now`, {error.cause}.") from None
+        input = None if self.input is None else dump_json(self.input)
+        return TrialOptions(input, now, self.trace, self.key)
 
 
 class Trials:
@@ -87,10 +105,9 @@ class Trials:
                 head = replace(head, stalled_key=None)
             name, origin, skip = build.name, build.origin, build.skip
             start = TrialCheckpoint(head, partial(self._stalled_views, playbook, build))
-        input = None if new.input is None else dump_json(new.input)
-        async with trial(engine, document, start, input, name=name, skip=skip) as attempt:
+        async with trial(engine, document, start, new.options(), name=name, skip=skip) as attempt:
             await self._fold(playbook, attempt.folding, Origin(history.id, earliest), end)
-            if end == whole:
+            if end == whole or new.now:
                 attempt.catch_up_with_the_time()
             snapshots = self._context.answers.snapshots
             lookups = await Lookups.take(snapshots, playbook.id, document, Freshness(after=end))

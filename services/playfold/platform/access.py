@@ -34,6 +34,7 @@ ALLOWED = {
     "get_definition": _READERS,
     "list_definitions": _READERS,
     "list_playbook_events": _READERS,
+    "list_event_types": _READERS,
     "list_keys": _READERS,
     "get_key": _READERS,
     "list_samples": _READERS,

@@ -59,14 +59,18 @@ def test_an_agent_on_two_gateways_reads_the_guide_mends_its_fold_waits_and_gets_
     asyncio.run(scenario())
 
 
-def test_an_agent_reads_a_ranking_and_a_batch_of_answers(playbook):
+def test_an_agent_waits_for_its_view_and_reads_a_ranking_and_a_batch_of_answers(playbook):
     playbook.publish(*events_for(("a", 1), ("b", 3), ("c", 2)))
-    playbook.live("scores", keyed("return [event.data];", view="rank: '${ $view[0] }'"))
+    source = keyed("return [event.data];", view="rank: '${ $view[0] }'")
     where = {"playbook": playbook.id, "name": "scores", "after": "now"}
 
     async def scenario():
         async with agent(playbook.deployment.gateway) as mcp:
             assert "view.rank" in await mcp.guide("recall")
+            new = {"playbook": playbook.id, "type": "recall", "name": "scores", "source": source}
+            assert (await mcp.ok("create_definition", **new, wait=30))["standing"][
+                "state"
+            ] == "live"
             top = await mcp.patiently("list_rows", **where, order="-rank", limit=1, **{"from": "b"})
             batch = await mcp.patiently("get_answers", **where, inputs=[{"key": "c"}, {"key": "a"}])
             return top["items"], batch["outputs"]
@@ -119,7 +123,7 @@ def test_every_tool_that_can_replace_or_remove_something_is_marked_destructive(s
             *("check_definition", "try_recall", "get_definition", "list_definitions"),
             *("get_run", "list_runs", "get_answer", "get_standing", "list_standings"),
             *("list_keys", "get_key", "get_source", "list_sources", "memory_list"),
-            *("get_answers", "list_rows"),
+            *("get_answers", "list_rows", "list_event_types"),
         },
     }
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from playfold.engine.documents.recall import parse_recall
-from tests.engine.documents.writing import document, flaws_of, only_flaw
+from tests.engine.documents.writing import document, only_flaw
 
 
 def initial(text):
@@ -86,11 +86,28 @@ def test_only_line_feeds_and_returns_end_a_line():
 
 
 @pytest.mark.parametrize(
-    ("text", "place"), [("view:\xa0{}", (4, 6)), ("view:\n\u3000initial: 1", (5, 1))]
+    ("text", "place"),
+    [
+        ("view:\xa0{}", (4, 6)),
+        ("view:\n\u3000initial: 1", (5, 1)),
+        ("view:\n\xa0\xa0initial:\xa01\n\xa0\xa0schema:\xa0{type:\xa0number}", (5, 1)),
+        ("description: 10\xa0kr\nview: {initial: 1,\xa0schema: true}", (5, 19)),
+        ("view: {initial: \xa01}", (4, 17)),
+        ("view: {initial: {a: 1,\xa0b: 2}}", (4, 23)),
+    ],
+    ids=range(6),
 )
-def test_a_character_that_only_looks_like_a_space_is_named(text, place):
-    named = [flaw for flaw in flaws_of(document(text)) if "looks like a space" in flaw.message]
-    assert [(flaw.line, flaw.column) for flaw in named] == [place]
+def test_characters_that_only_look_like_spaces_get_one_message_that_names_them(text, place):
+    flaw = only_flaw(document(text))
+    assert (flaw.line, flaw.column) == place
+    assert "looks like a space" in flaw.message
+
+
+def test_such_a_character_hides_no_other_mistake_and_stops_no_stored_document():
+    assert "`vew` is not a key" in only_flaw(document("description: 10\xa0kr\nvew: 1")).message
+    assert (
+        parse_recall(document("view: {initial: \xa01}"), stored=True).initial == '"\xa01"'.encode()
+    )
 
 
 def test_such_a_character_is_welcome_inside_text():

@@ -83,7 +83,7 @@ def test_a_module_of_the_wrong_shape_is_refused(refused, module, words):
         ("'a'.‸localeCompare('b');", "no locale"),
         ("new ‸Intl.Collator();", "The sandbox has no `Intl`"),
         ("‸Promise.resolve();", "The sandbox has no `Promise`"),
-        ("‸console.log(1);", "no input or output"),
+        ("‸fetch(1);", "no input or output"),
         ("‸Buffer.from('');", "the sandbox doesn't have it"),
         ("Object.‸defineProperty({}, 'a', {});", "The sandbox has no `defineProperty`"),
         ("Array.‸fromAsync([]);", "The sandbox has no `fromAsync`"),

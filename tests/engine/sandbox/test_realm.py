@@ -11,7 +11,7 @@ from tests.engine.sandbox.engine import BODY_LINE, recall
 @pytest.mark.parametrize(
     "name",
     [
-        *["globalThis", "Deno", "console", "fetch", "setTimeout", "queueMicrotask", "performance"],
+        *["globalThis", "Deno", "fetch", "setTimeout", "queueMicrotask", "performance"],
         *["eval", "Function", "Promise", "Proxy", "Reflect", "WeakRef", "Intl", "Temporal"],
         *["ArrayBuffer", "Uint8Array", "WebAssembly", "addEventListener", "structuredClone"],
         *["Math.random", "Object.defineProperty", "Object.setPrototypeOf", "RegExp.$1"],

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.gateway.console.visitors import MARKUP, at
+from tests.gateway.console.visitors import MARKUP, Page, at
 from tests.harness.keyed import events_for, keyed
 from tests.harness.playbook import SUM, event, ok, recall
+from tests.harness.waiting import eventually
 
 ECHO = recall(
     "return view;",
@@ -136,3 +137,35 @@ def test_a_ranked_view_shows_its_rows_its_expiry_and_what_it_looks_up(owner, pla
     assert "Rank 8Expires 2" in owner.read(at(playbook, "/views/scores/key"), key="k07").text
     assert "has no keys" in owner.read(at(playbook, "/views/reader/rows"), 422).text
     assert "Its answers look up scores." in owner.read(at(playbook, "/views/reader")).text
+
+
+def test_an_author_edits_tries_and_saves_as_rolling_and_loses_no_text(owner, playbook):
+    playbook.publish(event(2), event(MARKUP))
+    playbook.live("sum", recall("return view + 1;"))
+    editor = owner.read(owner.read(at(playbook, "/views/sum")).all("a", id="edit")[0]["href"])
+    assert "return view + 1;" in editor.text
+    stalling = recall("console.log(event.data); return view + event.data.toFixed();")
+
+    def post(step, status, **fields):
+        return Page(
+            owner.post(at(playbook, f"/views/sum/edit/{step}"), data={"version": 1, **fields}),
+            status,
+        )
+
+    tried = post("try", 200, source=stalling.replace("\n", "\r\n"))
+    assert ("Stalled as raised at offset 1" in tried.text, MARKUP in tried.text) == (True, True)
+    assert tried.all("img", src="x") == []
+    assert "Line 7 return vew;" in post("save", 422, source=recall("return vew;")).text
+    assert "return view + 5;" in post("try", 422, source=recall("return view + 5;"), input="{").text
+
+    assert owner.post(
+        at(playbook, "/views/sum/edit/save"), data={"version": 1, "source": stalling}
+    ).is_redirect
+    eventually(
+        lambda: (
+            "Version 2 has stalled, and version 1 answers"
+            in owner.read(at(playbook, "/views/sum")).text
+        )
+    )
+    stale = post("save", 409, source=SUM)
+    assert stale.all("input", name="version")[0]["value"] == "2"

@@ -55,7 +55,9 @@ def read_reasoning(source: str, *, stored: bool = False) -> ReasoningFunction:
     Pass `stored` for a source that was accepted once. That leaves out the verdicts on its schemas
     and its default, which rest on libraries and may grow stricter.
     """
-    return read_document(source, lambda front, body: _read(source, front, body, stored))
+    return read_document(
+        source, lambda front, body: _read(source, front, body, stored), stored=stored
+    )
 
 
 def _read(source: str, front_matter: Section, body: Section, stored: bool) -> ReasoningFunction:

@@ -7,8 +7,9 @@ from playfold.agents.workflows.limits import MAX_NESTING
 from playfold.agents.workflows.model import Workflow
 from playfold.agents.workflows.reader import EVERYWHERE, WorkflowReader
 from playfold.agents.workflows.tasks import read_tasks
+from playfold.engine.documents.false_spaces import read_naming_false_spaces
 from playfold.engine.documents.flaws import Flawed
-from playfold.engine.documents.front_matter import false_spaces, read_yaml
+from playfold.engine.documents.front_matter import read_yaml
 from playfold.engine.documents.nodes import Node
 from playfold.engine.documents.recall import MAX_DESCRIPTION_CHARACTERS
 from playfold.engine.documents.schema import Schema
@@ -31,14 +32,16 @@ def read_workflow(source: str, *, stored: bool = False) -> Workflow:
     """
     section = whole(source)
     try:
-        return _read(source, section, stored)
+        return read_naming_false_spaces(
+            section, lambda yaml: _read(source, yaml, stored), stored=stored
+        )
     except Flawed as refusal:
         # The YAML reader's messages speak of front matter, which a workflow does not have.
         flaws = [
             replace(flaw, message=flaw.message.replace("he front matter", "he workflow"))
             for flaw in refusal.flaws
         ]
-        raise Flawed(flaws + false_spaces(section)) from None
+        raise Flawed(flaws) from None
 
 
 def _read(source: str, section: Section, stored: bool) -> Workflow:

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 from platformdirs import user_data_path
 
-from playfold.cli.definitions import wait_until_live
 from playfold.cli.event_options import ReadOptions
 from playfold.cli.files import read_document
 from playfold.cli.output import console, print_json, say
 from playfold.cli.publishing import publish_file
 from playfold.cli.remote import connect
+from playfold.cli.saving import wait_until_live
 from playfold.cli.views import standings
 from playfold.client import Client, Standing
 from playfold.platform.resources import EXAMPLES
@@ -65,8 +65,8 @@ def demo() -> None:
         wait_until_live(client, "shop", [saved])
         say("$ playfold standing shop")
         console().print(standings([_caught_up(client, name, published["position"])]))
-        say(f"$ playfold run shop {name} --input '{json.dumps(input)}'")
-        print_json(client.run_definition("shop", name, input=input).output, pretty=True)
+        say(f"$ playfold answer shop {name} --input '{json.dumps(input)}'")
+        print_json(client.answer("shop", name, input=input).output, pretty=True)
     say("\nThat stack is gone. `playfold dev` starts one that keeps its data.")
 
 

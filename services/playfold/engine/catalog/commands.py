@@ -1,5 +1,7 @@
 """What the catalog topic holds. A command carries everything that applying it needs."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from playfold.engine.events.wrapping.options import SourceOptions
@@ -43,6 +45,12 @@ class SaveDefinition(Command, frozen=True):
     limit: int
 
 
+class ReviseDefinition(SaveDefinition, frozen=True):
+    """A save that may keep the view, or roll it. Unlike a plain one, it revives a retired name."""
+
+    view: Literal["rebuild", "roll", "keep"]
+
+
 class RetireDefinition(Command, frozen=True):
     type: str
     name: str
@@ -53,6 +61,10 @@ class RebuildView(Command, frozen=True):
     expected_version: int
     skip: tuple[int, ...]
     origin: Origin | None
+
+
+class RollView(RebuildView, frozen=True):
+    """A rebuild beside the view that is live."""
 
 
 class AddSource(Command, frozen=True):
@@ -70,6 +82,6 @@ COMMANDS: Formats[Command] = Formats(
     "catalog",
     [
         *(CreatePlaybook, RetirePlaybook, SaveDefinition, RetireDefinition, RebuildView),
-        *(AddSource, RemoveSource),
+        *(ReviseDefinition, RollView, AddSource, RemoveSource),
     ],
 )

@@ -5,6 +5,7 @@ won. That also makes these rules part of the stored format: a change of rule is 
 """
 
 from collections import Counter
+from dataclasses import replace
 
 from playfold.engine.catalog.commands import (
     SEMANTICS,
@@ -16,6 +17,8 @@ from playfold.engine.catalog.commands import (
     RemoveSource,
     RetireDefinition,
     RetirePlaybook,
+    ReviseDefinition,
+    RollView,
     SaveDefinition,
 )
 from playfold.engine.catalog.model import RECALL, Build, Change, Definition, Playbook, Version, noun
@@ -48,7 +51,13 @@ class Catalog:
             return
         playbook = self.playbook(command.playbook)
         match command:
+            case ReviseDefinition() if playbook.definition(command.type, command.name).retired:
+                _require_room(playbook, command)
+                _require_number(
+                    playbook.definition(command.type, command.name), command.expected_version
+                )
             case SaveDefinition(expected_version=0):
+                _require_unused(playbook, command)
                 _require_room(playbook, command)
             case SaveDefinition():
                 _require_version(playbook, command.type, command.name, command.expected_version)
@@ -93,26 +102,33 @@ class Catalog:
                 origin = command.origin or definition.builds[-1].origin
                 if origin.history_id != definition.builds[-1].origin.history_id:
                     skip = frozenset(command.skip)  # The earlier offsets were another topic's.
-                self._begin_build(playbook, definition, command, origin, skip)
+                self._begin_build(
+                    playbook, definition, command, origin, skip, isinstance(command, RollView)
+                )
             case RetireDefinition():
                 definition = playbook.definition(command.type, command.name)
                 if not definition.retired:
-                    definition.retired = True
+                    definition.retired, definition.retired_builds = True, len(definition.builds)
                     _announce(playbook, "definition_retired", definition, command)
 
     def _save(self, playbook: Playbook, command: SaveDefinition) -> None:
         definition = playbook.definitions.setdefault(
             (command.type, command.name), Definition(command.type, command.name)
         )
-        if definition.versions and definition.current.source == command.source:
+        is_new, definition.retired = definition.retired or not definition.versions, False
+        if not is_new and definition.current.source == command.source:
             return
         number = len(definition.versions) + 1
         definition.versions.append(Version(number, command.source, command.time, command.caller))
-        event_type = "definition_created" if number == 1 else "definition_updated"
+        event_type = "definition_created" if is_new else "definition_updated"
         _announce(playbook, event_type, definition, command)
-        if command.type == RECALL:
-            # A new version meets the events that the last one skipped.
-            self._begin_build(playbook, definition, command, playbook.origin, frozenset())
+        view = command.view if isinstance(command, ReviseDefinition) and not is_new else "rebuild"
+        if command.type == RECALL and view == "keep":
+            definition.builds[-1] = replace(definition.builds[-1], version=definition.current)
+        elif command.type == RECALL:
+            # A new fold meets the events that the last one skipped.
+            origin, skip = playbook.origin, frozenset[int]()
+            self._begin_build(playbook, definition, command, origin, skip, view == "roll")
 
     def _begin_build(
         self,
@@ -121,6 +137,7 @@ class Catalog:
         command: Command,
         origin: Origin,
         skip: frozenset[int],
+        rolling: bool,
     ) -> None:
         self._builds += 1
         definition.builds.append(
@@ -134,6 +151,7 @@ class Catalog:
                 partial=playbook.is_partial(origin),
                 order=self._builds,
                 time=command.time,
+                rolling=rolling,
             )
         )
 
@@ -142,11 +160,15 @@ def _announce(playbook: Playbook, type: str, definition: Definition, command: Co
     playbook.changes.append(Change(type, definition, definition.current.number, command))
 
 
-def _require_room(playbook: Playbook, command: SaveDefinition) -> None:
+def _require_unused(playbook: Playbook, command: SaveDefinition) -> None:
     playbook.require_active()
     if existing := playbook.definitions.get((command.type, command.name)):
         existing.require_active()
         raise Conflict("taken", f"The {noun(command.type)} {command.name!r} already exists.")
+
+
+def _require_room(playbook: Playbook, command: SaveDefinition) -> None:
+    playbook.require_active()
     if len(playbook.active(command.type)) >= command.limit:
         raise Conflict(
             "limit",
@@ -175,7 +197,9 @@ def _require_version(playbook: Playbook, type: str, name: str, expected: int) ->
     playbook.require_active()
     definition = playbook.definition(type, name)
     definition.require_active()
-    if definition.current.number != expected:
-        raise Conflict(
-            "stale", f"{name!r} is at version {definition.current.number}, not {expected}."
-        )
+    _require_number(definition, expected)
+
+
+def _require_number(definition: Definition, expected: int) -> None:
+    if (number := definition.current.number) != expected:
+        raise Conflict("stale", f"{definition.name!r} is at version {number}, not {expected}.")

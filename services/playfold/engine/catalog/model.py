@@ -29,12 +29,15 @@ class Build:
     playbook: str
     name: str
     version: Version
+    """The latest that it serves. A save that keeps the view replaces this."""
     origin: Origin
     skip: frozenset[int]
     partial: bool
     order: int
     """Its place among all builds, by the order of their commands."""
     time: int
+    rolling: bool = False
+    """Whether the view that was live before it goes on, until this one has caught up."""
 
 
 @dataclass(slots=True)
@@ -44,6 +47,13 @@ class Definition:
     versions: list[Version] = field(default_factory=list)
     builds: list[Build] = field(default_factory=list)
     retired: bool = False
+    retired_builds: int = 0
+    """How many of the builds date from before it was last retired. None of those may answer."""
+
+    @property
+    def lineage(self) -> list[Build]:
+        """Its builds since it was created or revived, oldest first."""
+        return self.builds[self.retired_builds :]
 
     @property
     def current(self) -> Version:

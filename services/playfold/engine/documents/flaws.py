@@ -16,6 +16,10 @@ class Flaw:
     column: int
     message: str
 
+    def as_json(self) -> dict[str, str | int]:
+        """As the errors of a refusal have it."""
+        return {"detail": self.message, "line": self.line, "column": self.column}
+
     def __str__(self) -> str:
         return f"{self.line}:{self.column}: {self.message}"
 

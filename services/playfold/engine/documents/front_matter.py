@@ -32,7 +32,6 @@ _DECIMAL = re.compile(r"[-+]?[0-9]+")
 _OCTAL_OR_HEX = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-_FALSE_SPACE = re.compile(r"^[ -]*(?:[\w$]+:)?([\xa0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 
 
 def read_yaml(section: Section, flaws: list[Flaw]) -> Node:
@@ -53,15 +52,6 @@ def read_yaml(section: Section, flaws: list[Flaw]) -> Node:
     else:
         return tree.root
     raise tree.refusal(offset, f"The front matter is not valid YAML: {problem}.")
-
-
-def false_spaces(section: Section) -> list[Flaw]:
-    """Reports a Unicode space used as indentation, as in text pasted from a web page."""
-    found = _FALSE_SPACE.search(section.text)
-    if found is None:
-        return []
-    message = f"U+{ord(found[1]):04X} looks like a space, but not to YAML. Use plain spaces."
-    return [Flaw(*section.place(found.start(1)), message)]
 
 
 def _syntax_problem(error: MarkedYAMLError, text: str) -> tuple[int, str]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
+from playfold.engine.documents.false_spaces import read_naming_false_spaces
 from playfold.engine.documents.flaws import Flaw, Flawed
-from playfold.engine.documents.front_matter import false_spaces, read_yaml
+from playfold.engine.documents.front_matter import read_yaml
 from playfold.engine.documents.nodes import Node, members
 from playfold.engine.documents.schema import Schema
 from playfold.engine.documents.schema_rules import schema_flaws
@@ -13,13 +14,10 @@ from playfold.engine.documents.sections import Section, split
 D = TypeVar("D")
 
 
-def read_document(source: str, read: Callable[[Section, Section], D]) -> D:
-    """Calls `read` with the front matter and the body. Adds a hint on Unicode spaces to errors."""
+def read_document(source: str, read: Callable[[Section, Section], D], *, stored: bool) -> D:
+    """Calls `read` with the front matter and the body."""
     front_matter, body = split(source)
-    try:
-        return read(front_matter, body)
-    except Flawed as refusal:
-        raise Flawed(refusal.flaws + false_spaces(front_matter)) from None
+    return read_naming_false_spaces(front_matter, lambda yaml: read(yaml, body), stored=stored)
 
 
 def read_heading(

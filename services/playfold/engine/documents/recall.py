@@ -10,7 +10,7 @@ from playfold.engine.documents.lookups import Lookup, read_lookups
 from playfold.engine.documents.nodes import Node, inexact_integers
 from playfold.engine.documents.schema import MAX_DEPTH, Schema
 from playfold.engine.documents.sections import Section
-from playfold.engine.documents.source_events import DataFilter, read_filters
+from playfold.engine.documents.source_events import DataFilter, DataSchema, read_filters
 from playfold.engine.events.event import Filter
 
 MAX_DESCRIPTION_CHARACTERS = 1_000
@@ -31,7 +31,8 @@ class RecallDocument:
     description: str | None
     filters: tuple[Filter, ...]
     data_filters: tuple[DataFilter, ...]
-    """One for each of `filters`."""
+    data_schemas: tuple[DataSchema | None, ...]
+    """Of both, one for each of `filters`."""
     initial: bytes
     view_schema: Schema | None
     input_schema: Schema | None
@@ -51,7 +52,9 @@ def parse_recall(source: str, *, stored: bool = False) -> RecallDocument:
     its initial view, which depend on libraries and may grow stricter. All other rules are part of
     the stored format, and may only ever be relaxed.
     """
-    return read_document(source, lambda front, body: _read(source, front, body, stored))
+    return read_document(
+        source, lambda front, body: _read(source, front, body, stored), stored=stored
+    )
 
 
 def _read(source: str, front_matter: Section, body: Section, stored: bool) -> RecallDocument:
@@ -61,7 +64,7 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
 
     filters = []
     if "source.events" in found:
-        filters = read_filters(found["source.events"], flaws)
+        filters = read_filters(found["source.events"], flaws, stored=stored)
     else:
         message = "`source.events` is required: the list of filters that choose the events to fold."
         flaws.append(root.keys.get("source", root).flaw(message))
@@ -80,8 +83,9 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
     return RecallDocument(
         source=source,
         description=root.value.get("description"),
-        filters=tuple(attributes for attributes, _ in filters),
-        data_filters=tuple(data for _, data in filters),
+        filters=tuple(attributes for attributes, _, _ in filters),
+        data_filters=tuple(data for _, data, _ in filters),
+        data_schemas=tuple(schema for _, _, schema in filters),
         initial=initial.json(),
         view_schema=schemas.get("view"),
         input_schema=schemas.get("input"),

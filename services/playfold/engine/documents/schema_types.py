@@ -30,21 +30,44 @@ _SHAPED_BY = {
 
 
 def declare_types(document: RecallDocument) -> str:
-    """The declarations of `View`, `Input`, `Output`, the types of their `$defs`, and `lookup`."""
+    """The declarations of `View`, `Input`, `Output`, `Event`, their parts, and `lookup`."""
     schemas = {
         "View": document.view_schema,
         "Input": document.input_schema,
         "Output": document.output_schema,
     }
+    for index, data in enumerate(document.data_schemas):
+        schemas |= {data_type(document, index, _JSON): data.schema} if data else {}
     types = "".join(
         f"type {alias} = {text};\n"
         for name, schema in schemas.items()
         for alias, text in _Types(name, schema.raw if schema else True).aliases()
     )
+    if any(document.data_schemas):
+        types += f"type Event = {event_type(document, _JSON)};\n"
+    else:
+        types += "interface Event extends EventAttributes { data?: Json }\n"
     # The other function can be saved again at any time, so its view has no type here.
     if names := " | ".join(json.dumps(lookup.name) for lookup in document.lookups):
         types += f"declare function lookup(name: {names}, key: string): any;\n"
     return types
+
+
+def data_type(document: RecallDocument, index: int, untyped: str) -> str:
+    """The type of the data that one of the filters takes. `untyped` stands in for no schema."""
+    return f"Data{index + 1}" if document.data_schemas[index] else untyped
+
+
+def event_type(document: RecallDocument, untyped: str) -> str:
+    """If any filter has a schema, a union that `event.type` narrows, with a member for each."""
+    if not any(document.data_schemas):
+        return f"EventAttributes & {{ data?: {untyped} }}"
+    members = (
+        f"{{ type: {json.dumps(one.type)}; data{'' if document.data_schemas[index] else '?'}: "
+        f"{data_type(document, index, untyped)} }}"
+        for index, one in enumerate(document.filters)
+    )
+    return f"EventAttributes & {{ time: string }} & {_union(members)}"
 
 
 class _Types:

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from playfold.engine.documents.flaws import Flaw
 from playfold.engine.documents.nodes import Node, inexact_integers
+from playfold.engine.documents.schema import Schema
+from playfold.engine.documents.schema_rules import schema_flaws
 from playfold.engine.documents.sections import Section
 from playfold.engine.events.event import Filter
 
@@ -46,7 +48,17 @@ DataFilter: TypeAlias = Expression | bytes | None
 """What a filter asks of `data`: to satisfy an expression, to equal this JSON, or nothing."""
 
 
-def read_filters(events: Node, flaws: list[Flaw]) -> list[tuple[Filter, DataFilter]]:
+@dataclass(frozen=True, slots=True)
+class DataSchema:
+    """A filter's `schema`, and the line on which it begins."""
+
+    schema: Schema
+    line: int
+
+
+def read_filters(
+    events: Node, flaws: list[Flaw], *, stored: bool
+) -> list[tuple[Filter, DataFilter, DataSchema | None]]:
     if not isinstance(events.value, list) or not 1 <= len(events.value) <= MAX_FILTERS:
         message = f"`source.events` is a list of 1 to {MAX_FILTERS} filters, each `- type: …`."
         flaws.append(events.flaw(message))
@@ -60,20 +72,29 @@ def read_filters(events: Node, flaws: list[Flaw]) -> list[tuple[Filter, DataFilt
         if "type" not in attributes:
             flaws.append(entry.flaw("A filter needs a `type`."))
         data = _data(entry.children["data"], flaws) if "data" in entry.children else None
-        filters.append((Filter(attributes.pop("type", ""), attributes), data))
+        schema = None
+        if (node := entry.children.get("schema")) and _is_schema("schema", node):
+            flaws += [] if stored else schema_flaws(node)
+            schema = DataSchema(Schema(node.value), entry.keys["schema"].line)
+        filters.append((Filter(attributes.pop("type", ""), attributes), data, schema))
     return filters
+
+
+def _is_schema(key: str, node: Node) -> bool:
+    """With one value and not a mapping, `schema` names an extension attribute."""
+    return key == "schema" and isinstance(node.value, dict)
 
 
 def _attributes(entry: Node, flaws: list[Flaw]) -> dict[str, str]:
     attributes: dict[str, str] = {}
     for key, node in entry.children.items():
-        if key == "data":
+        if key == "data" or _is_schema(key, node):
             continue
         name = key.lower()
         if name in attributes:
             flaws.append(entry.keys[key].flaw(f"`{key}` is repeated: names ignore case."))
         elif name in _NOT_COMPARED or name == "data" or not _ATTRIBUTE.fullmatch(name):
-            takes = "`type`, `source`, `subject`, `data` and the names of extensions"
+            takes = "`type`, `source`, `subject`, `data`, `schema` and the names of extensions"
             flaws.append(entry.keys[key].flaw(f"A filter can't name `{key}`. It takes {takes}."))
         elif node.height or node.value is None or (name == "type" and node.value == ""):
             flaws.append(node.flaw(f"`{key}` needs one value. Use a filter for each alternative."))

@@ -65,6 +65,11 @@ def converted_time(text: str) -> str:
         raise _refusal(text, "is not on the calendar of the years 1 to 9999") from None
 
 
+def parse_time(text: str) -> int:
+    """Any accepted time, as epoch milliseconds. Raises `Unreadable`."""
+    return (datetime.fromisoformat(canonical_time(text)[:-1]) - EPOCH) // timedelta(milliseconds=1)
+
+
 def format_time(ms: int) -> str:
     """Formats epoch milliseconds, clamped to 1970-9999, since Kafka gives -1 for no timestamp."""
     if not 0 <= ms <= LAST_MS:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.documents.schema import require_small, wrong_input
@@ -41,6 +41,7 @@ class Answering:
     now_ms: int
     look_up: LookUp | None = None
     blame: Blame = as_it_is
+    log: Callable[[str], None] | None = None
 
     async def check(self, inputs: Sequence[bytes]) -> None:
         """Refuses an input that is too large or breaks `input.schema`. Call it before the rest."""
@@ -98,6 +99,7 @@ class Answering:
         results: list[Answer | Fault] = []
         while len(results) < len(questions) and not (results and isinstance(results[-1], Fault)):
             program = await self.engine.compiler.compile(self.document)
+            program = replace(program, log=self.log) if self.log else program
             results += await self.engine.sandboxes.answers(
                 self.sandbox_key, program, questions[len(results) :], self.now_ms, self.look_up
             )

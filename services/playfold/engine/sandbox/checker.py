@@ -9,7 +9,7 @@ import msgspec
 
 from playfold.engine.documents.flaws import Flaw, Flawed, in_order
 from playfold.engine.documents.recall import parse_recall
-from playfold.engine.documents.schema_types import declare_types
+from playfold.engine.documents.schema_types import data_type, declare_types, event_type
 from playfold.engine.documents.sections import Section, split
 from playfold.engine.documents.source_events import Expression
 from playfold.engine.sandbox.process import DenoProcess, Exited, SandboxUnavailable
@@ -144,23 +144,31 @@ class Checker:
             self._process = None
 
 
+def ambient_types() -> str:
+    """What every module sees, besides JavaScript and the types of its own document."""
+    return (_COMPILER / "check/ambient.d.ts").read_text("utf-8")
+
+
 def _library() -> bytes:
     """The type declarations, sent to the compiler so that it needs no permission to read files."""
-    files = [*sorted(_COMPILER.glob("typescript/lib.*.d.ts")), _COMPILER / "check/ambient.d.ts"]
+    files = [
+        *sorted(_COMPILER.glob("typescript/lib.*.d.ts")),
+        *sorted(_COMPILER.glob("check/*.d.ts")),
+    ]
     return msgspec.json.encode({path.name: path.read_text("utf-8") for path in files})
 
 
 def _read_recall(source: str) -> tuple[dict[str, object], list[TypedExpression]]:
     """A recall document's module with the types of its schemas, and its expressions."""
     document = parse_recall(source)
-    # Any data may reach an expression, which has no room to narrow it. Hence `any`.
+    # Without a schema, any data may reach an expression, which has no room to narrow it.
     expressions = [
-        TypedExpression(data, {"$data": "any"}, "A filter's `data`")
-        for data in document.data_filters
+        TypedExpression(data, {"$data": data_type(document, index, "any")}, "A filter's `data`")
+        for index, data in enumerate(document.data_filters)
         if isinstance(data, Expression)
     ]
     if keying := document.keying:
-        event = {"$event": 'Omit<Event, "data"> & { data?: any }'}
+        event = {"$event": event_type(document, "any")}
         input = {"$input": "Input" if document.input_schema else "any"}
         view = {"$view": "View" if document.view_schema else "any"}
         if keying.several:

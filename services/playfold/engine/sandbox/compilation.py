@@ -31,6 +31,8 @@ class Program:
     answers_with_view: bool
     """The module has no `answer` and there is no `output.schema`, so answering needs no sandbox."""
     filter_count: int
+    log: Callable[[str], None] | None = field(default=None, compare=False)
+    """Takes each line of `console.log`, which does nothing without this."""
 
 
 class Compiler:
@@ -58,6 +60,24 @@ class Compiler:
             module, [{"text": module, "line": 1, "entry": "answer"}], _answer_program
         )
 
+    async def fold_outline(self, document: RecallDocument) -> bytes:
+        """All that the document's view depends on. Two with equal outlines fold alike."""
+        async with self._lock:
+            code = await self._request(b"outline", _sources(document, answering=False))
+        keying, schemas = document.keying, [one and one.schema for one in document.data_schemas]
+        outline = {
+            "code": code,
+            "filters": [(one.type, sorted(one.attributes.items())) for one in document.filters],
+            "data": [
+                one.decode() if isinstance(one, bytes) else bool(one)
+                for one in document.data_filters
+            ],
+            "schemas": [one and one.raw for one in (document.view_schema, *schemas)],
+            "initial": document.initial.decode(),
+            "keying": keying and (keying.several, bool(keying.rank), keying.expires_ms),
+        }
+        return json.dumps(outline, sort_keys=True).encode()
+
     async def close(self) -> None:
         """Waits for a compilation that is under way, and then until the process is gone."""
         async with self._lock:
@@ -71,10 +91,10 @@ class Compiler:
     ) -> Program:
         async with self._lock:
             if key not in self._programs:
-                self._programs[key] = link(await self._units(sources))
+                self._programs[key] = link(await self._request(b"compile", sources))
             return self._programs[key]
 
-    async def _units(self, sources: list[Any]) -> list[Any]:
+    async def _request(self, command: bytes, sources: list[Any]) -> list[Any]:
         if self._expiry is not None:
             self._expiry.cancel()
         if self._process is None or not self._process.alive:
@@ -83,7 +103,7 @@ class Compiler:
             self._process = await DenoProcess.start(_SCRIPT, heap_mib=HEAP_MIB, deep_stack=True)
         try:
             async with asyncio.timeout(TIME_LIMIT):
-                units = await self._process.request(*map(_encode, sources))
+                units = await self._process.request(command, *map(_encode, sources))
         except Exited as error:
             raise SandboxUnavailable(f"The compiler failed. {error}") from error
         except TimeoutError as error:
@@ -92,12 +112,13 @@ class Compiler:
         return [json.loads(unit) for unit in units]
 
 
-def _sources(document: RecallDocument) -> list[Any]:
+def _sources(document: RecallDocument, *, answering: bool = True) -> list[Any]:
     """What to compile: the module, then each filter's expression, the keys', and any rank."""
     sources = [{"text": document.module, "line": document.module_line, "entry": "fold"}]
     expressions = [("$data", one) for one in document.data_filters if isinstance(one, Expression)]
     if keying := document.keying:
-        expressions += [("$event", keying.of_event), ("$input", keying.of_input)]
+        expressions.append(("$event", keying.of_event))
+        expressions += [("$input", keying.of_input)] if answering else []
         expressions += [("$view", keying.rank)] if keying.rank else []
     for variable, expression in expressions:
         text = f"function test({variable}) {{ return ({expression.text}\n); }}"
@@ -107,7 +128,9 @@ def _sources(document: RecallDocument) -> list[Any]:
 
 def _answer_program(units: list[Any]) -> Program:
     absent = dict.fromkeys(("viewSchema", "outputSchema", "keying"))
-    definition = _encode({"module": units[0], "filters": [], "lookups": [], **absent})
+    definition = _encode(
+        {"module": units[0], "filters": [], "dataSchemas": [], "lookups": [], **absent}
+    )
     return Program(definition, answers_with_view=False, filter_count=0)
 
 
@@ -123,6 +146,10 @@ def _recall_program(document: RecallDocument, units: list[Any]) -> Program:
     definition = {
         "module": module,
         "filters": filters,
+        "dataSchemas": [
+            one and {"rules": rule_table(one.schema), "line": one.line}
+            for one in document.data_schemas
+        ],
         "viewSchema": view and rule_table(view),
         "outputSchema": output and rule_table(output),
         "keying": keying

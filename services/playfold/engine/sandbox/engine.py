@@ -55,3 +55,8 @@ class Engine:
     async def __aexit__(self, *_: object) -> None:
         await self.sandboxes.close()
         await self.compiler.close()
+
+    async def folds_alike(self, *sources: str) -> bool:
+        """Whether these sound documents give the same view of any history."""
+        outlines = {await self.compiler.fold_outline(await self.document(one)) for one in sources}
+        return len(outlines) == 1

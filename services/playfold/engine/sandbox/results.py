@@ -39,7 +39,7 @@ class Fault:
 
 @dataclass(frozen=True, slots=True)
 class FilterFault:
-    """What a filter's expression threw on one event."""
+    """What a filter's expression threw on one event, or how the event broke its schema."""
 
     index: int
     """The event's index in the page."""
@@ -53,7 +53,7 @@ class FilterFault:
 
 @dataclass(frozen=True, slots=True)
 class FilterCounts:
-    """How the filters' `data` conditions did on the consumed events of a page.
+    """How the filters' schemas and `data` conditions did on the consumed events of a page.
 
     A condition that throws is no match, and the next filter is tried. The event on which a page
     stalls is not consumed, so it is not counted. Totals over a history are therefore the same
@@ -61,17 +61,20 @@ class FilterCounts:
     """
 
     given: tuple[int, ...] = ()
-    """For each of the document's filters, how many events its condition was evaluated on.
+    """For each of the document's filters, how many events its schema or its condition judged.
 
-    Those passed its attributes and were taken by no earlier filter. It is 0 for a filter with no
-    `data`.
+    Those passed its attributes and were taken by no earlier filter. It is 0 for a filter with
+    neither.
     """
     threw: tuple[int, ...] = ()
-    """For each filter, on how many of those events its condition threw."""
+    """For each filter, on how many of those events its condition threw, or were mismatched."""
     errors: int = 0
     """On how many events at least one filter threw, even if a later filter took the event."""
     last: FilterFault | None = None
     """The last throw: on the latest such event, that of the last filter to throw."""
+    mismatched: int = 0
+    """How many events were not taken, and fitted none of the schemas that they were given."""
+    last_mismatch: FilterFault | None = None
 
     @classmethod
     def zero(cls, filters: int) -> "FilterCounts":
@@ -80,11 +83,17 @@ class FilterCounts:
 
     def followed_by(self, later: "FilterCounts", start: int) -> "FilterCounts":
         """Adds the counts of the events that come next, the first of which has index `start`."""
+
+        def last(early: FilterFault | None, late: FilterFault | None) -> FilterFault | None:
+            return replace(late, index=start + late.index) if late else early
+
         return FilterCounts(
             tuple(map(sum, zip_longest(self.given, later.given, fillvalue=0))),
             tuple(map(sum, zip_longest(self.threw, later.threw, fillvalue=0))),
             self.errors + later.errors,
-            replace(later.last, index=start + later.last.index) if later.last else self.last,
+            last(self.last, later.last),
+            self.mismatched + later.mismatched,
+            last(self.last_mismatch, later.last_mismatch),
         )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
@@ -127,7 +127,7 @@ class Worker:
     ) -> Folded[V]:
         sent = page.masks, b"\0".join([*page.events, b""])
         if isinstance(view, KeyViews):
-            command = {"do": "foldKeys", "times": page.times}
+            command: dict[str, object] = {"do": "foldKeys", "times": page.times}
             outcome, keys, *parts = await self._call(key, program, seconds, command, (), sent, view)
             states = b"\0".join(parts).split(b"\0")
             view = view.after(dict(zip(_decode_keys(keys), states, strict=False)))
@@ -155,7 +155,8 @@ class Worker:
         """Answers the first few of the questions, and at least one. Only the last can fail."""
         inputs, maybe_views, keys = zip(*questions, strict=True)
         views = () if maybe_views[0] is None else maybe_views
-        command = {"do": "answer" if views else "key", "now": now_ms, "keys": keys}
+        do = "answer" if views else "key"
+        command: dict[str, object] = {"do": do, "now": now_ms, "keys": keys}
         outcome, outputs = await self._call(key, program, seconds, command, views, inputs, look_up)
         statuses = _decode_statuses(outcome)
         if views:
@@ -170,7 +171,7 @@ class Worker:
         key: str,
         program: Program,
         seconds: float,
-        command: Mapping[str, object],
+        command: dict[str, object],
         views: Sequence[bytes],
         payloads: Sequence[bytes],
         source: KeyViews | LookUp | None = None,
@@ -185,6 +186,7 @@ class Worker:
                     held.view = view
                 self._make_room()
                 command = {**command, "key": key, "forget": self._unwanted, "budget": _BUDGET_MS}
+                command |= {"logs": True} if program.log else {}
                 self._unwanted = set()
                 kind, *reply = await self.process.request(_encode(command), *sent, *payloads)
                 while kind != b"done":
@@ -199,6 +201,8 @@ class Worker:
                             found, refusal = [], error
                         kind, *reply = await self.process.request(*found)
                     else:
+                        if kind == b"log" and program.log:
+                            program.log(reply[0].decode())
                         event = int(reply[0]) if kind == b"event" else event
                         line = int(reply[0]) if kind == b"line" else line
                         kind, *reply = await self.process.receive()

@@ -54,11 +54,21 @@ class Checkpoints:
 
     def last_live(self, definition: Definition) -> tuple[Build, Head] | None:
         """The newest of a function's builds that was ever live."""
-        for build in reversed(definition.builds):
+        for build in reversed(definition.lineage):
             head = self.of(build)
             if head and head.live_at is not None:
                 return build, head
         return None
+
+    def serving(self, definition: Definition) -> Build:
+        """The latest build, unless that is rolling and an earlier one is still live beside it."""
+        for build in reversed(definition.lineage):
+            head = self.of(build)
+            if head and head.state == "live":
+                return build
+            if not build.rolling or (head and head.live_at is not None):
+                break
+        return definition.builds[-1]
 
     def writes(
         self, build: str, head: Head, changes: Sequence[dict[str, bytes]]

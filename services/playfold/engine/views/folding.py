@@ -1,5 +1,6 @@
 """Folding a page: which of its events a view takes, and how the others are counted."""
 
+import dataclasses
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping
 from itertools import accumulate, zip_longest
@@ -15,7 +16,7 @@ from playfold.engine.events.selector import Selection, Selector
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_views import KeyViews
-from playfold.engine.sandbox.results import EventPage, FilterCounts, Folded, V
+from playfold.engine.sandbox.results import EventPage, FilterCounts, FilterFault, Folded, V
 from playfold.engine.views.expiry import BATCH_KEYS, GRACE_MS, Expiry
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import (
@@ -27,6 +28,7 @@ from playfold.engine.views.records import (
     KeyedHead,
     Stall,
 )
+from playfold.engine.views.tracing import Tracer
 
 PAGE_EVENTS = 16_000
 PAGE_BYTES = 4 << 20
@@ -54,11 +56,13 @@ class Folding:
         skip: Collection[int] = (),
         low_priority: bool = False,
         expiry: Expiry | None = None,
+        tracer: Tracer | None = None,
     ) -> None:
-        """`key` names its sandbox. At `low_priority`, it yields the CPU until the view is live."""
+        """`key` names its sandbox. At `low_priority`, it yields the CPU up to its target."""
         self.checkpoint = checkpoint
         self.expiry = expiry or Expiry(checkpoint)
         self.selector = Selector(document.filters, f"{RECALL}/{name}", skip)
+        self.tracer = tracer
         self.key = key
         self.document = document
         self._engine = engine
@@ -90,7 +94,7 @@ class Folding:
             if done:
                 on_step()
             stop = bisect_right(ends, ends[done] + self._page_bytes)
-            stop = min(max(stop - 1, done + 1), done + self._page_events)
+            stop = min(max(stop - 1, done + 1), done + (1 if self.tracer else self._page_events))
             result, changes = await self._fold(page.part(done, stop))
             if page.times and self.expiry.removed_too_early(
                 self.checkpoint.read_by_fold, page.times[done]
@@ -106,6 +110,9 @@ class Folding:
                 head = replace(head, state="stalled", stall=stall)
             if isinstance(head, KeyedHead):
                 head = replace(head, stalled_key=fault and fault.key)
+            if self.tracer:
+                before, clock = self.checkpoint.read_by_fold, page.times[done] if page.times else 0
+                self.tracer.after_event(label(0), clock, before, changes if result.folded else None)
             done += result.consumed
             if isinstance(head, ExpiringHead):
                 head = replace(head, clock=page.times[done if fault else done - 1])
@@ -134,8 +141,13 @@ class Folding:
         return result, result.view.changes
 
     async def _in_sandbox(self, view: V, page: EventPage) -> Folded[V]:
-        self._program = self._program or await self._engine.compiler.compile(self.document)
-        background = self._low_priority and self.checkpoint.head.state != "live"
+        if self._program is None:
+            program = await self._engine.compiler.compile(self.document)
+            self._program = dataclasses.replace(
+                program, log=self.tracer.log if self.tracer else None
+            )
+        head = self.checkpoint.head
+        background = self._low_priority and head.position < head.target
         return await self._engine.sandboxes.fold(
             self.key, self._program, view, *page, background=background
         )
@@ -161,15 +173,18 @@ def _advanced(head: Head, position: int, counted: Mapping[str, Array]) -> Head:
 def _count_filters(head: Head, counts: FilterCounts, label: Callable[[int], EventLabel]) -> Head:
     if not any(counts.given):
         return head
-    last = head.last_filter_error
-    if fault := counts.last:
-        last = FilterError(label(fault.index), fault.error, fault.line)
+
+    def located(fault: FilterFault | None) -> FilterError | None:
+        return FilterError(label(fault.index), fault.error, fault.line) if fault else None
+
     return replace(
         head,
         filter_errors=head.filter_errors + counts.errors,
         filter_given=tuple(map(sum, zip_longest(head.filter_given, counts.given, fillvalue=0))),
         filter_threw=tuple(map(sum, zip_longest(head.filter_threw, counts.threw, fillvalue=0))),
-        last_filter_error=last,
+        last_filter_error=located(counts.last) or head.last_filter_error,
+        mismatched=head.mismatched + counts.mismatched,
+        last_mismatch=located(counts.last_mismatch) or head.last_mismatch,
     )
 
 

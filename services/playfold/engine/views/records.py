@@ -60,6 +60,8 @@ class Head(Struct, frozen=True):
     filter_threw: tuple[int, ...] = ()
     last_filter_error: FilterError | None = None
     reused_ids: int = 0
+    mismatched: int = 0
+    last_mismatch: FilterError | None = None
 
 
 class KeyedHead(Head, frozen=True):

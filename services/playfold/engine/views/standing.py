@@ -1,9 +1,9 @@
 """A view's standing: whether it can answer, and how current the answer would be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from playfold.engine.catalog.model import Build, Playbook
+from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.rebuild_queue import waiting
 from playfold.engine.views.records import EventLabel, FilterError, Head, KeyedHead
@@ -35,7 +35,7 @@ class Stalled:
 
 
 def failing_filters(head: Head) -> tuple[int, ...]:
-    """The filters that threw on every event they were given, by index in `source.events`."""
+    """The filters that failed on every event they were given, by index in `source.events`."""
     counts = enumerate(zip(head.filter_given, head.filter_threw, strict=True))
     return tuple(index for index, (given, threw) in counts if 0 < given == threw)
 
@@ -60,6 +60,9 @@ class Standing:
     filter_errors: int = 0
     """On how many events a filter threw, which counts as no match."""
     last_filter_error: FilterError | None = None
+    mismatched: int = 0
+    """How many events were left out because their data breaks a filter's `schema`."""
+    last_mismatch: FilterError | None = None
     failing_filters: tuple[int, ...] = ()
     partial: bool
     view_bytes: int = 0
@@ -69,12 +72,25 @@ class Standing:
     last_event: LastEvent | None = None
     queue_position: int | None = None
     stalled: Stalled | None = None
+    rolling: "Standing | None" = None
+    """The standing of a build that is to replace this one, once it has caught up."""
 
 
 def view_age_ms(head: Head, heartbeat_age_ms: int, now: int) -> int:
     """How long ago a view that is or was live was last known to be current."""
     stalled_at = head.live_at if head.state == "stalled" else None
     return max(heartbeat_age_ms, now - min(head.behind_since or now, stalled_at or now))
+
+
+def function_standing(
+    playbook: Playbook, definition: Definition, checkpoints: Checkpoints, **times: int
+) -> Standing:
+    """Of the build that serves, with any that is rolling. The rest is as for `standing_of`."""
+    serving, latest = checkpoints.serving(definition), definition.builds[-1]
+    standing = standing_of(playbook, serving, checkpoints, **times)
+    if serving is latest:
+        return standing
+    return replace(standing, rolling=standing_of(playbook, latest, checkpoints, **times))
 
 
 def standing_of(
@@ -118,6 +134,8 @@ def standing_of(
         skipped=head.skipped,
         filter_errors=head.filter_errors,
         last_filter_error=head.last_filter_error,
+        mismatched=head.mismatched,
+        last_mismatch=head.last_mismatch,
         failing_filters=failing_filters(head),
         partial=build.partial,
         view_bytes=head.view_bytes,

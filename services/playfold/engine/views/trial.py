@@ -1,6 +1,7 @@
 """Folding a document without saving it."""
 
 import heapq
+import re
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -18,8 +19,9 @@ from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import ONLY_KEY, ExpiringHead, FilterError, KeyedHead
 from playfold.engine.views.standing import Stalled, failing_filters
+from playfold.engine.views.tracing import Trace, Tracer
 from playfold.platform.clock import now_ms
-from playfold.platform.problems import Conflict
+from playfold.platform.problems import Conflict, InvalidInput
 
 MAX_KEYS_MIB = 192
 SAMPLE_KEYS = 20
@@ -39,10 +41,14 @@ class Tried:
     unreadable: int
     filter_errors: int
     last_filter_error: FilterError | None
+    mismatched: int
+    last_mismatch: FilterError | None
     failing_filters: tuple[int, ...]
-    """Those that threw on every event they were given, by index in `source.events`."""
+    """Those that failed on every event they were given, by index in `source.events`."""
     partial: bool
     """Whether it folded only what is left of a trimmed or recreated history."""
+    trace: Trace | None
+    """Null unless it was asked for, or the document uses `console`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +66,16 @@ class TriedByKey(Tried):
     """The views of a few keys that the trial changed: the highest in rank, or else the first."""
     ranking: list[Ranked]
     """The keys of the sample that have a rank, highest first."""
+
+
+@dataclass(frozen=True, slots=True)
+class TrialOptions:
+    input: bytes | None = None
+    now: int | None = None
+    """The time at which the answer runs and keys expire, in place of the present."""
+    trace: bool = False
+    key: str | None = None
+    """The one key to trace."""
 
 
 class TrialCheckpoint(PendingCheckpoint):
@@ -90,12 +106,13 @@ class TrialCheckpoint(PendingCheckpoint):
 
 class Trial:
     def __init__(
-        self, folding: Folding, checkpoint: TrialCheckpoint, engine: Engine, input: bytes | None
+        self, folding: Folding, checkpoint: TrialCheckpoint, engine: Engine, options: TrialOptions
     ) -> None:
         self.folding = folding
         self._checkpoint = checkpoint
         self._engine = engine
-        self._input = input
+        self._input = options.input
+        self._now = options.now
 
     def view(self, key: str) -> bytes:
         """A key's view as it stands, which is the initial one if it has none."""
@@ -103,15 +120,23 @@ class Trial:
         expired = isinstance(head, ExpiringHead) and has_expired(state, as_expiry(head.clock))
         return view_of(state) if state and not expired else self.folding.document.initial
 
+    def views(self) -> dict[str, Raw]:
+        """Of every key that the trial has changed, and that has a view."""
+        states = self._checkpoint.layers[-1].views
+        return {key: Raw(view_of(state)) for key, state in states.items() if state}
+
     def catch_up_with_the_time(self) -> None:
         """Expires keys by the present time, and not by the last event's. Fold nothing after it."""
         if isinstance(head := self._checkpoint.head, ExpiringHead) and not head.stall:
-            self._checkpoint.amend(clock=max(head.clock, now_ms()))
+            self._checkpoint.amend(clock=max(head.clock, self._time()))
             self.folding.expiry.sweep()
 
     async def result(self, look_up: LookUp, *, partial: bool = False) -> Tried:
         document, head, input = self.folding.document, self._checkpoint.head, self._input
-        answering = Answering(self._engine, self.folding.key, document, now_ms(), look_up)
+        log = self.folding.tracer.log if self.folding.tracer else None
+        answering = Answering(
+            self._engine, self.folding.key, document, self._time(), look_up, log=log
+        )
         if not (document.keying and isinstance(head, KeyedHead)):
             schema = document.input_schema
             if input is None and not (schema and schema.mismatches(b"{}")):
@@ -133,6 +158,9 @@ class Trial:
             ranking=[Ranked(key, rank) for key, rank in ranks if rank is not None],
         )
 
+    def _time(self) -> int:
+        return now_ms() if self._now is None else self._now
+
     async def _outcome(
         self, answering: Answering, view: bytes, input: bytes | None, key: str | None = None
     ) -> dict[str, Any]:
@@ -150,7 +178,10 @@ class Trial:
             "unreadable": head.unreadable,
             "filter_errors": head.filter_errors,
             "last_filter_error": head.last_filter_error,
+            "mismatched": head.mismatched,
+            "last_mismatch": head.last_mismatch,
             "failing_filters": failing_filters(head),
+            "trace": self.folding.tracer.result() if self.folding.tracer else None,
         }
 
 
@@ -159,21 +190,24 @@ async def trial(
     engine: Engine,
     document: RecallDocument,
     start: TrialCheckpoint,
-    input: bytes | None,
+    options: TrialOptions,
     *,
     name: str,
     skip: frozenset[int] = frozenset(),
 ) -> AsyncIterator[Trial]:
-    """Checks the input first, so that a wrong one is refused before anything is folded."""
-    key = f"trial/{uuid.uuid4()}"
+    """Checks the options first, so that a wrong input is refused before anything is folded."""
+    key, input, tracer = f"trial/{uuid.uuid4()}", options.input, None
+    if options.key is not None and not (options.trace and document.keying):
+        raise InvalidInput.at("/key", "A key chooses what to trace, in a view that has keys.")
+    if options.trace or re.search(r"\bconsole\s*\.", document.source):
+        tracer = Tracer(document, steps=options.trace, key=options.key)
     try:
         if input is not None:
             answering = Answering(engine, key, document, now_ms())
             await answering.check([input])
             if document.keying:
                 await answering.keys([input])
-        yield Trial(
-            Folding(engine, key, document, start, name=name, skip=skip), start, engine, input
-        )
+        folding = Folding(engine, key, document, start, name=name, skip=skip, tracer=tracer)
+        yield Trial(folding, start, engine, options)
     finally:
         engine.sandboxes.release(key)

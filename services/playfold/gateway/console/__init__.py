@@ -5,7 +5,7 @@ from fastapi.responses import RedirectResponse
 
 from playfold.gateway.console import assets
 from playfold.gateway.console.addresses import ROOT, address_of
-from playfold.gateway.console.pages import bots, memories, playbooks, runs, sessions, views
+from playfold.gateway.console.pages import bots, editing, memories, playbooks, runs, sessions, views
 from playfold.gateway.console.routing import Page
 from playfold.platform.http.in_process import InProcessClient
 from playfold.platform.problems import NotFound, quoted
@@ -22,7 +22,7 @@ def console_routes(app: FastAPI) -> APIRouter:
     async def redirect_to_console() -> Response:
         return RedirectResponse(ROOT)
 
-    for module in (assets, sessions, playbooks, views, runs, bots, memories):
+    for module in (assets, sessions, playbooks, views, editing, runs, bots, memories):
         router.include_router(module.router, prefix=ROOT)
 
     @router.api_route(ROOT + "/{rest:path}", methods=["GET", "POST"])

@@ -60,8 +60,9 @@ async def overview_of(visit: Visit, playbooks: Sequence[str]) -> Overview:
             listed("sources", "list_sources", playbook),
             listed("bots", "list_bots", playbook),
         )
+        latest = [view["rolling"] or view for view in views]
         return [
-            *(Item("stalled", playbook, view) for view in views if view["stalled"]),
+            *(Item("stalled", playbook, one) for one in latest if one["stalled"]),
             *(Item("stale", playbook, v) for v in views if v["stale"] and not v["stalled"]),
             *(Item("stopped", playbook, one) for one in sources if one["state"] == "stopped"),
             *(Item("held", playbook, bot) for bot in bots if bot["held"]),

@@ -61,5 +61,5 @@ async def _refusal(request: Request, refused: Refused) -> Response:
         return RedirectResponse(address("sign-in", then=address_of(request)), 303)
     # The page that the form was on cannot be shown, but what was typed there need not be lost.
     visit = Visit(request)
-    typed = visit.form.get("text") or visit.form.get("instructions")
+    typed = visit.form.get("text") or visit.form.get("instructions") or visit.form.get("source")
     return await visit.page("refusal.html", refused.status, refusal=refused, typed=typed)

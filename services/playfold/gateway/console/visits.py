@@ -30,6 +30,7 @@ class Refused(Exception):
         self.title: str = TITLES.get(self.status, problem["title"])
         self.detail = worded(problem, of_input=of_input)
         self.kind: str | None = problem.get("kind")
+        self.by_line = [error for error in problem.get("errors", ()) if "line" in error]
 
     def __bool__(self) -> bool:
         return False

@@ -7,10 +7,17 @@ from pydantic import AfterValidator
 
 from playfold.agents.definitions import Checked, check_document
 from playfold.engine.catalog.commands import RetireDefinition
-from playfold.engine.catalog.model import TYPES
+from playfold.engine.catalog.model import RECALL, TYPES
 from playfold.engine.views.trial import Tried, TriedByKey
 from playfold.gateway.context import GatewayContext, stamp
-from playfold.gateway.definitions import DefinitionInfo, Definitions, NewVersion, Rebuild
+from playfold.gateway.definitions import (
+    DefinitionInfo,
+    Definitions,
+    Deployment,
+    NewDefinition,
+    NewVersion,
+    Rebuild,
+)
 from playfold.gateway.trials import NewTrial, Trials
 from playfold.platform.http.bodies import Body
 from playfold.platform.http.operations import Operation, caller_of
@@ -36,14 +43,16 @@ class Document(Body):
     source: str
 
 
-class NewDefinition(Body):
-    name: str
-    source: str
-
-
 def routes(context: GatewayContext) -> APIRouter:
     router = APIRouter(route_class=Operation, tags=["definitions"])
     state, definitions, trials = context.state, Definitions(context), Trials(context)
+
+    async def deployed(
+        request: Request, how: Deployment, playbook: str, type: str, name: str, version: int | None
+    ) -> DefinitionInfo:
+        if how.wait and type == RECALL:
+            await definitions.settle(playbook, name, how.wait, request.app.state.stopping)
+        return await definitions.get(playbook, type, name, version)
 
     @router.post(_ALL, status_code=201)
     async def create_definition(
@@ -54,15 +63,20 @@ def routes(context: GatewayContext) -> APIRouter:
         `get_guide` has each type's format. A refusal gives the line of every problem.
         """
         check_name(body.name, "/name")
-        await definitions.save(caller_of(request).name, playbook, type, body.name, body.source, 0)
-        return await definitions.get(playbook, type, body.name, 1)
+        version = await definitions.create(caller_of(request).name, playbook, type, body)
+        return await deployed(request, body, playbook, type, body.name, version)
 
     @router.put(_ONE)
     async def update_definition(
         playbook: str, type: Type, name: str, body: NewVersion, request: Request
     ) -> DefinitionInfo:
-        """Saves a new version, unless the source is the same. A view is built from the start."""
-        return await definitions.update(caller_of(request).name, playbook, type, name, body)
+        """Saves a new version, unless the source is the same.
+
+        A view is built from the start, unless the version folds as the last one did. It refuses
+        to answer meanwhile, unless the save is `rolling`.
+        """
+        version = await definitions.update(caller_of(request).name, playbook, type, name, body)
+        return await deployed(request, body, playbook, type, name, version)
 
     @router.get(_ONE)
     async def get_definition(
@@ -86,7 +100,7 @@ def routes(context: GatewayContext) -> APIRouter:
     async def retire_definition(
         playbook: str, type: Type, name: str, request: Request
     ) -> DefinitionInfo:
-        """For good: its view is dropped, and its name is not used again."""
+        """It answers no more, and its view is dropped. Its name can be saved again."""
         _, definition = await state.definition(playbook, type, name)
         if not definition.retired:
             stamped = stamp(caller_of(request).name, playbook)
@@ -98,7 +112,8 @@ def routes(context: GatewayContext) -> APIRouter:
         playbook: str, name: str, body: Rebuild, request: Request
     ) -> DefinitionInfo:
         """Builds the view again from the same source, to repair a stall without a new version."""
-        return await definitions.rebuild(caller_of(request).name, playbook, name, body)
+        await definitions.rebuild(caller_of(request).name, playbook, name, body)
+        return await deployed(request, body, playbook, RECALL, name, None)
 
     @router.post("/check/{type}")
     async def check_definition(type: Type, body: Document) -> Checked:

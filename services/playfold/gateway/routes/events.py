@@ -6,6 +6,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from playfold.engine.events.requests import MAX_REQUEST_BYTES
 from playfold.engine.events.webhooks import FORM, MAX_URL_ATTRIBUTE_BYTES, URL_ATTRIBUTES
+from playfold.gateway import event_types
 from playfold.gateway.browsing import Search, browse, offset_of
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.handshake import ALLOWED_ORIGIN, ALLOWED_RATE, REQUEST_ORIGIN, handshake
@@ -102,5 +103,14 @@ def routes(context: GatewayContext) -> APIRouter:
         start = start if cursor is None else offset_of(cursor)
         search = Search(type, subject, unreadable, order == "desc", start, limit)
         return await browse(context, playbook, search)
+
+    @router.get("/types")
+    async def list_event_types(playbook: str) -> event_types.EventTypes:
+        """The types of the latest 200,000 records, each with its count, a sample and a schema.
+
+        The schema is inferred from the events' data. Put it in a filter as `schema`, and
+        `event.data` has that type in the fold.
+        """
+        return await event_types.list_event_types(context, playbook)
 
     return router

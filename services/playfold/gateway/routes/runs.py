@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Request
 
 from playfold.gateway.context import GatewayContext
+from playfold.gateway.definitions import MAX_WAIT_SECONDS
 from playfold.gateway.routes.definitions import Type
 from playfold.gateway.run_records import Run, RunSummary, Status, cursor_of, position_of, summary
-from playfold.gateway.runs import MAX_WAIT_SECONDS, NewRun, Runs
+from playfold.gateway.runs import NewRun, Runs
 from playfold.platform.http.operations import Operation, caller_of
 from playfold.platform.http.paging import Cursor, Limit, Listing
 

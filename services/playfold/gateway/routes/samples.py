@@ -18,6 +18,6 @@ def routes(context: GatewayContext) -> APIRouter:
         They start anew with each build, and when this gateway starts.
         """
         _, definition = await context.state.recall(playbook, name)
-        return Listing(context.sampler.recent(definition.builds[-1]), None)
+        return Listing(context.sampler.recent(context.state.checkpoints.serving(definition)), None)
 
     return router

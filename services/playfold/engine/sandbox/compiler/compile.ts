@@ -23,7 +23,7 @@ interface Mapping {
 // Left out of the compiler's declarations, but its version is pinned.
 const { decodeMappings } = ts as unknown as { decodeMappings(text: string): Iterable<Mapping> };
 
-const OPTIONS: ts.CompilerOptions = {
+export const OPTIONS: ts.CompilerOptions = {
   target: ts.ScriptTarget.ESNext,
   module: ts.ModuleKind.ESNext,
   newLine: ts.NewLineKind.LineFeed,

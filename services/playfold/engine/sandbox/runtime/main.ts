@@ -8,6 +8,7 @@
 import { type Part, serve, text } from "../frames.ts";
 import { answer, eachInput, inputKey } from "./answer.ts";
 import { barrier } from "./barrier.ts";
+import { allowLogs } from "./console.ts";
 import { hideStacks } from "./errors.ts";
 import { foldKeyedPage } from "./keyed.ts";
 import { foldPage } from "./page.ts";
@@ -17,7 +18,7 @@ import type { Trace } from "./trace.ts";
 import { PlainView, TrackedView, type View } from "./view.ts";
 
 type Command =
-  & { key: string; forget: string[] }
+  & { key: string; forget: string[]; logs?: boolean }
   & (
     | { do: "define"; plain: boolean; trace: Trace } // the definition
     | { do: "fold"; budget: number } // the view, the masks, the events
@@ -56,6 +57,7 @@ function perform(command: Command, payloads: Uint8Array[]): Reply {
     return [null, null];
   }
   const held = byKey.get(command.key)!;
+  allowLogs(command.logs === true);
   barrier.lost = held.lostTrack;
   const reply = run(command, held, payloads);
   held.lostTrack = barrier.lost;

@@ -23,6 +23,7 @@ export type Unit =
 export interface Definition {
   module: Unit;
   filters: (null | { equals: string } | { test: Unit })[];
+  dataSchemas: (null | { rules: (Keywords | boolean)[]; line: number })[];
   viewSchema: (Keywords | boolean)[] | null;
   outputSchema: (Keywords | boolean)[] | null;
   keying: null | {
@@ -131,6 +132,7 @@ export class Program {
   readonly answer: Callable | null;
   /** For each filter, what it asks of `data`. */
   readonly filters: (null | Choices | Callable)[];
+  readonly dataRules: (null | { rule: Rule; line: number })[];
   readonly viewRule: Rule | null;
   readonly viewShape: Shape;
   readonly outputRule: Rule | null;
@@ -148,6 +150,9 @@ export class Program {
       if ("equals" in filter) return new Choices([JSON.parse(filter.equals)]);
       return new Callable(filter.test, "test", trace);
     });
+    this.dataRules = definition.dataSchemas.map((one) =>
+      one && { rule: link(one.rules), line: one.line }
+    );
     this.viewRule = viewSchema && link(viewSchema);
     this.viewShape = Shape.of(this.viewRule);
     this.outputRule = outputSchema && link(outputSchema);

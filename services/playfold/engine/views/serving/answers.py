@@ -28,7 +28,8 @@ _LOOKUP_OVERHEAD = 500
 
 
 class _CacheKey(NamedTuple):
-    build: str
+    build: tuple[str, int]
+    """Its id, and the version that it serves."""
     input: bytes
     key: str | None = None
     view: int | None = None
@@ -137,8 +138,12 @@ class _Request:
             require_few_bytes(sum(len(output) for output, _ in results))
         return results
 
+    @property
+    def _build(self) -> tuple[str, int]:
+        return self.view.build.id, self.view.build.version.number
+
     async def _keys(self, inputs: Sequence[bytes]) -> list[str]:
-        entries = [_CacheKey(self.view.build.id, input) for input in inputs]
+        entries = [_CacheKey(self._build, input) for input in inputs]
         keys = {one: cached.output.decode() for one in entries if (cached := self.cache.get(one))}
         if missing := [entry for entry in entries if entry not in keys]:
             await self.answering.check(asked := [entry.input for entry in missing])
@@ -151,7 +156,7 @@ class _Request:
         self, inputs: Sequence[bytes], keys: Sequence[str], views: Sequence[bytes]
     ) -> list[bytes]:
         """Answers as many of the inputs as there are views."""
-        build, document = self.view.build.id, self.view.document
+        build, document = self._build, self.view.document
         entries: list[_CacheKey] = []
         outputs: dict[_CacheKey, bytes] = {}
         missing: dict[_CacheKey, Question] = {}

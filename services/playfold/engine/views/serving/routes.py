@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from xxhash import xxh3_64_hexdigest
 
+from playfold.engine.catalog.model import RECALL
 from playfold.engine.documents.keying import MAX_KEY_BYTES
 from playfold.engine.views.serving import keys, rows
 from playfold.engine.views.serving.answers import AnsweredBatch, Answers
@@ -168,8 +169,8 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         """The standing of each of a playbook's views, by name."""
         found = await state.playbook(playbook)
         await state.refresh_end(found)
-        page = page_by_name(found.builds(), lambda build: build.name, limit, cursor)
-        return Listing([state.standing(found, b) for b in page.items], page.next_cursor)
+        page = page_by_name(found.active(RECALL), lambda one: one.name, limit, cursor)
+        return Listing([state.standing(found, one) for one in page.items], page.next_cursor)
 
     @router.get("/{name}")
     async def get_standing(playbook: str, name: str) -> Standing:
@@ -177,10 +178,11 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
 
         Only a `live` one answers. After a save it is `waiting` or `rebuilding`: ask again shortly.
         If it is `stalled`, that member gives the event, the error and the line to correct.
+        After a rolling save, `rolling` has the new version's standing until that takes over.
         """
         await state.refresh_end((await state.recall(playbook, name))[0])
         found, definition = await state.recall(playbook, name)  # It may have been retired since.
-        return state.standing(found, definition.builds[-1])
+        return state.standing(found, definition)
 
     @router.get("/{name}/keys")
     async def list_keys(
@@ -195,7 +197,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
 
         A page may be short and still not be the last: go on until `next_cursor` is null.
         """
-        view = await answers.snapshots.take_latest(playbook, name, max_age)
+        view = await answers.snapshots.take_to_inspect(playbook, name, max_age)
         return await keys.list_keys(view, prefix, limit, cursor)
 
     # A key can be empty, or hold slashes and dots, so it cannot be a step of the path.
@@ -206,7 +208,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         A key that no event has named, that has expired, or whose state is `view.initial` again, is
         not found.
         """
-        return keys.get_key(await answers.snapshots.take_latest(playbook, name, max_age), key)
+        return keys.get_key(await answers.snapshots.take_to_inspect(playbook, name, max_age), key)
 
     return router
 

@@ -9,6 +9,7 @@ from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_state import as_expiry, has_expired, view_of
 from playfold.engine.sandbox.key_views import Read
+from playfold.engine.views.rebuild_queue import waiting
 from playfold.engine.views.records import ExpiringHead, Head, KeyedHead, build_key
 from playfold.engine.views.serving.state import ServedState
 from playfold.engine.views.stalls import describe_stall
@@ -99,14 +100,14 @@ class Snapshots:
         self._require_recent(name, age_ms, freshness)
         return self._hold(playbook, build, head, document, age_ms, after, now)
 
-    async def take_latest(self, id: str, name: str, max_age_seconds: float | None) -> Snapshot:
-        """The latest build, if it is live or stalled. A stalled one is as it was at its stall."""
+    async def take_to_inspect(self, id: str, name: str, max_age_seconds: float | None) -> Snapshot:
+        """The serving build, if it is live or stalled. A stalled one is as it was at its stall."""
         playbook, definition = await self._state.recall(id, name)
-        build = definition.builds[-1]
+        build = self._state.checkpoints.serving(definition)
         document = await self._engine.document(build.version.source)
         now, head = await self._expiry_time(playbook, build), self._state.checkpoints.of(build)
-        if build is not definition.builds[-1]:
-            return await self.take_latest(id, name, max_age_seconds)
+        if build is not self._state.checkpoints.serving(definition):
+            return await self.take_to_inspect(id, name, max_age_seconds)
         # A build that stalled before it began has a head without keys, whatever its document.
         began = isinstance(head, KeyedHead) or not document.keying
         if head is None or head.state == "rebuilding" or not began:
@@ -175,10 +176,13 @@ class Snapshots:
     def _choose_build(
         self, playbook: Playbook, definition: Definition, freshness: Freshness
     ) -> tuple[Build, Head]:
-        """The latest build if it is live, or else the last live one if the caller accepts that."""
+        """The serving build if it is live, or else the last live one if the caller accepts that."""
         playbook.require_active()
         definition.require_active()
-        build, checkpoints = definition.builds[-1], self._state.checkpoints
+        checkpoints = self._state.checkpoints
+        build = checkpoints.serving(definition)
+        if build.version.number < freshness.min_version:
+            build = definition.builds[-1]
         if build.version.number < freshness.min_version:
             raise Unavailable(
                 "behind",
@@ -199,8 +203,10 @@ class Snapshots:
         age_ms = view_age_ms(head, self._state.age_ms(playbook), now)
         if build is definition.builds[-1]:
             return age_ms
-        successor = definition.builds[definition.builds.index(build) + 1]
-        return max(age_ms, now - successor.time)
+        stops = (
+            one.time for one in definition.builds if one.order > build.order and not one.rolling
+        )
+        return max(age_ms, now - next(stops, now))
 
     def _require_recent(self, name: str, age_ms: int, freshness: Freshness) -> None:
         limit = freshness.max_age_seconds
@@ -220,7 +226,8 @@ class Snapshots:
             self._state.checkpoints.of(build),
         )
         if head is None:
-            place = self._state.standing(playbook, build).queue_position
+            line = [waiter.id for waiter in waiting(playbook, self._state.checkpoints)]
+            place = line.index(build.id) + 1
             return Unavailable("rebuilding", f"{what} is number {place} in line to be built.")
         if stalled := Stalled.of(head):
             causes = [Cause(stalled.error, line=stalled.line)] if stalled.line else []

@@ -7,12 +7,12 @@ from typing import NoReturn, TypeVar
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from playfold.engine.catalog.fold import Catalog
-from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
+from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.catalog.replica import CatalogReplica
 from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.serving.changelog import ViewsReader
-from playfold.engine.views.standing import Standing, standing_of
+from playfold.engine.views.standing import Standing, function_standing
 from playfold.engine.views.state_store import StateStore
 from playfold.platform.clock import now_ms
 from playfold.platform.kafka import Cluster, TopicPartition
@@ -124,10 +124,10 @@ class ServedState:
         answered = await self.refresh_ends([playbook])
         return bool(answered) and self._ends[self.history(playbook)] <= position
 
-    def standing(self, playbook: Playbook, build: Build) -> Standing:
-        return standing_of(
+    def standing(self, playbook: Playbook, definition: Definition) -> Standing:
+        return function_standing(
             playbook,
-            build,
+            definition,
             self.checkpoints,
             end=self._ends.get(self.history(playbook), 0),
             age_ms=self.age_ms(playbook),

@@ -110,7 +110,8 @@ async def _keys(visit: Visit, playbook: str, definition: Any) -> Any:
 
 async def _stalling_event(visit: Visit, playbook: str, standing: Any) -> Any:
     """Fetches the event that the stall names, if the history still has it."""
-    named = standing and standing["stalled"] and standing["stalled"]["event"]
+    stalled = standing and (standing["rolling"] or standing)["stalled"]
+    named = stalled and stalled["event"]
     if not named:
         return None
     search = {"from": named["offset"], "order": "asc", "limit": 1}

@@ -16,7 +16,7 @@ const ADVICE: [RegExp, string][] = [
   [/^(eval|Function)$/, "It runs no code made from text."],
   [/Locale|^localeCompare$|^Intl$/, "It has no locale; compare text with `<` and `>`."],
   [/^(Promise|setTimeout|setInterval|queueMicrotask)$/, "Nothing in it waits."],
-  [/^(console|fetch|process|require|Deno)$/, "It has no input or output."],
+  [/^(fetch|process|require|Deno)$/, "It has no input or output."],
 ];
 const ADVICE_FOR_FOLDS: [RegExp, string][] = [
   [/^random$/, "A fold must give the same view on every replay."],

@@ -5,6 +5,7 @@
  */
 
 import { loseTrack, touch } from "../barrier.ts";
+import { console } from "../console.ts";
 import { useDictionaries } from "../dictionary.ts";
 import { addLookupKeys } from "../lookups.ts";
 import { nested } from "../meter.ts";
@@ -23,7 +24,8 @@ const GLOBALS = new Set([
   ...["undefined", "NaN", "Infinity", "isFinite", "isNaN", "parseFloat", "parseInt"],
   ...["decodeURI", "decodeURIComponent", "encodeURI", "encodeURIComponent", "escape", "unescape"],
   ...["Object", "Array", "Boolean", "Number", "BigInt", "String", "Symbol", "RegExp", "Date"],
-  ...["JSON", "Math", "Map", "Set", "WeakMap", "WeakSet", "Iterator", "lookup", ...ERRORS],
+  ...["JSON", "Math", "Map", "Set", "WeakMap", "WeakSet", "Iterator", ...ERRORS],
+  ...["console", "lookup"],
 ]);
 
 const globals = globalThis as unknown as Record<string, { prototype: object }>;
@@ -47,7 +49,7 @@ export function lockDown(): void {
     defineProperty(Iterator.prototype, key, { set: ownKeySetter(key) });
   }
   addLookupKeys();
-  replace(globalThis, { lookup });
+  replace(globalThis, { console, lookup });
   removeGlobals();
   deepFreeze([globals, ...unnamedBuiltIns()]);
   restoreSpeed([Object, Array, Date, Math, JSON, String.prototype, Number.prototype]);

@@ -1,0 +1,142 @@
+"""`playfold apply`: making a playbook match a folder of documents."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import typer
+
+from playfold.cli.documents import TEST_SUFFIXES, Document, files_in
+from playfold.cli.files import read_document
+from playfold.cli.output import Refusal, console, print_json, say, table
+from playfold.cli.remote import DEFAULT_URL, AsJson, DefinitionType, PlaybookId, Url, connect
+from playfold.cli.saving import Saving, report_live, wait_until_live
+from playfold.client import Definition
+
+# So that a deployment outlasts a gateway's restart.
+_RETRY_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    action: Literal["create", "update", "unchanged", "retire", "leave"]
+    type: str
+    name: str
+    note: str = ""
+
+
+def apply(
+    playbook: PlaybookId,
+    directory: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="Has the documents, at any depth.")
+    ],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the plan.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Retire what has no document.")] = False,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Check a folder's documents, save those that changed as rolling, and wait for their views.
+
+    Exits 1 if a view stalls. Its earlier version then goes on answering.
+    """
+    saving = Saving(connect(url, retry_for=_RETRY_SECONDS), playbook, get_args(DefinitionType))
+    documents = list(_documents(directory, saving))
+    if not documents:
+        raise Refusal(f"{directory} has no documents, so nothing was changed.")
+    kept = {(document.type, document.name) for document in documents}
+    gone = [one for key, one in saving.active.items() if key not in kept]
+    retiring = [one.name for one in gone if prune and one.type == "recall"]
+    documents = saving.checked(
+        documents, hint=" Rename the file, or move it away.", retiring=retiring
+    )
+
+    plan = _plan(saving, documents)
+    for one in gone:
+        note = "" if prune else "has no document: --prune retires it"
+        plan.append(_Step("retire" if prune else "leave", one.type, one.name, note))
+    if not as_json:
+        rows = ([step.action, step.type, step.name, step.note] for step in plan)
+        console().print(table(("plan", "type", "name", ""), rows))
+    live = {}
+    if not dry_run:
+        saved = _save_all(saving, documents, quiet=as_json)
+        live = wait_until_live(saving.client, playbook, saved, documents)
+        # Last, since a version that was live until now may have needed one of them.
+        for one in gone if prune else ():
+            saving.client.retire_definition(playbook, one.name, type=one.type)
+            if not as_json:
+                say(f"Retired {one.name}.")
+    if as_json:
+        standings = [standing.raw for standing in live.values()]
+        print_json({"plan": list(map(asdict, plan)), "standings": standings})
+    report_live(live.values(), quiet=as_json)
+
+
+def _documents(directory: Path, saving: Saving) -> Iterator[Document]:
+    """A file that is meant as a document must never be passed over, or --prune would retire it."""
+    for file in files_in(directory):
+        suffix = file.suffix.lower()
+        if file.stem.lower() == "readme" or file.name.endswith(TEST_SUFFIXES):
+            continue
+        if suffix in (".md", ".yaml", ".yml") or (suffix == ".json" and _is_workflow(file, saving)):
+            yield Document.read(file)
+
+
+def _is_workflow(file: Path, saving: Saving) -> bool:
+    """Most JSON files are something else, such as settings or events."""
+    if ("workflow", file.stem) in saving.active:
+        return True
+    try:
+        text = read_document(file)
+    except Refusal:
+        return False
+    return '"dsl"' in text and '"do"' in text
+
+
+def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
+    plan = []
+    changed = {
+        document.name: (earlier.source, document.source)
+        for document in documents
+        if (earlier := saving.active.get((document.type, document.name)))
+        and earlier.standing
+        and not (earlier.standing.rolling or earlier.standing).stalled
+        and earlier.source != document.source
+    }
+    alike = set()
+    if changed:
+        from playfold.cli import offline  # Slow to import.
+
+        alike = asyncio.run(offline.folding_alike(changed))
+    for document in documents:
+        type, name = document.type, document.name
+        if (earlier := saving.active.get((type, name))) is None:
+            plan.append(_Step("create", type, name))
+        elif earlier.source == document.source:
+            plan.append(_Step("unchanged", type, name))
+        elif type == "recall":
+            plan.append(
+                _Step("update", type, name, "keeps its view" if name in alike else "rolling")
+            )
+        else:
+            plan.append(_Step("update", type, name))
+    return plan
+
+
+def _save_all(saving: Saving, documents: list[Document], *, quiet: bool) -> list[Definition]:
+    from playfold.cli.save_order import looked_up_by  # Slow to import.
+
+    saved: list[Definition] = []
+    for document in documents:
+        earlier = saving.active.get((document.type, document.name))
+        if earlier and earlier.source == document.source:
+            saved.append(earlier)
+            continue
+        # A version that keeps its view answers at once, so what it looks up must be able to.
+        if earlier and (needed := looked_up_by(document)):
+            first = [one for one in saved if one.name in needed]
+            wait_until_live(saving.client, saving.playbook, first, documents)
+        saved.append(saving.save(document, rolling=True, quiet=quiet))
+    return saved

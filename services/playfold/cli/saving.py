@@ -1,0 +1,147 @@
+"""Checking and saving documents together, and waiting for their views."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+
+import typer
+
+from playfold.cli.documents import Document, refuse_errors
+from playfold.cli.output import Refusal, complain, print_json, progress, say
+from playfold.cli.views import describe_filter_failures, stall_sentence
+from playfold.client import Client, Definition, Standing
+from playfold.platform.names import check_name
+from playfold.platform.problems import InvalidInput, counted
+
+
+class Saving:
+    def __init__(self, client: Client, playbook: str, types: Iterable[str]) -> None:
+        self.client = client
+        self.playbook = playbook
+        listed = (one for type in types for one in client.list_definitions(playbook, type=type))
+        self.active = {(one.type, one.name): one for one in listed if one.status == "active"}
+
+    def checked(
+        self, documents: Sequence[Document], *, hint: str, retiring: Collection[str] = ()
+    ) -> list[Document]:
+        """The documents in an order to save them in. Refuses them all if any has a problem.
+
+        `hint` follows the refusal of a name. `retiring` names recall functions that are to go.
+        """
+        _check_names(documents, hint)
+        errors = []
+        for document in documents:
+            checked = self.client.check_definition(document.source, type=document.type)
+            errors += document.located(cause.raw for cause in checked.errors)
+        refuse_errors(errors)
+        if not any("lookups" in document.source for document in documents):
+            return list(documents)
+        from playfold.cli.save_order import in_order_of_lookups  # Slow to import.
+
+        recalls = (one for one in self.active.values() if one.type == "recall")
+        keyed = {one.name: one.keyed for one in recalls if one.name not in retiring}
+        return in_order_of_lookups(documents, keyed)
+
+    def save(self, document: Document, *, rolling: bool, quiet: bool) -> Definition:
+        name, source, type = document.name, document.source, document.type
+        if earlier := self.active.get((type, name)):
+            saved = self.client.update_definition(
+                self.playbook, name, source, type=type, rolling=rolling
+            )
+        else:
+            saved = self.client.create_definition(self.playbook, name, source, type=type)
+        if not quiet and earlier and earlier.version == saved.version:
+            say(f"{name} is unchanged at version {saved.version}.")
+        elif not quiet:
+            say(f"Saved {name}, version {saved.version}.")
+        return saved
+
+
+def _check_names(documents: Sequence[Document], hint: str) -> None:
+    names = [(document.type, document.name) for document in documents]
+    for document in documents:
+        try:
+            check_name(document.name, "/name")
+        except InvalidInput as problem:
+            raise Refusal(f"{document.file}: {problem}{hint}", problem.as_json()) from None
+        if names.count((document.type, document.name)) > 1:
+            raise Refusal(
+                f"{document.file}: more than one file would be saved as {document.name!r}."
+            )
+
+
+def finish(
+    client: Client,
+    playbook: str,
+    saved: list[Definition],
+    documents: Sequence[Document] = (),
+    *,
+    wait: bool,
+    as_json: bool,
+) -> None:
+    live = wait_until_live(client, playbook, saved, documents) if wait else {}
+    if as_json:
+        shown = [
+            one.raw | ({"standing": live[one.name].raw} if one.type == "recall" and live else {})
+            for one in saved
+        ]
+        print_json(shown[0] if len(shown) == 1 else shown)
+    report_live(live.values(), quiet=as_json)
+
+
+def report_live(standings: Collection[Standing], *, quiet: bool) -> None:
+    """Exits 1 if a filter fails on every event."""
+    for standing in standings:
+        if not quiet:
+            say(f"{standing.name} is live, with {counted(standing.folded, 'event')} folded.")
+        for failure in describe_filter_failures(standing.raw):
+            complain(f"{standing.name} {failure}")
+    if any(standing.failing_filters for standing in standings):
+        raise typer.Exit(1)
+
+
+def wait_until_live(
+    client: Client,
+    playbook: str,
+    definitions: Iterable[Definition],
+    documents: Sequence[Document] = (),
+) -> dict[str, Standing]:
+    """Waits until the view of each recall function is live, and returns the standings by name.
+
+    A stall is told by the lines of its document's files, if that is given.
+    """
+    waiting = {one.name: one for one in definitions if one.type == "recall"}
+    files = {document.name: document for document in documents if document.type == "recall"}
+    live: dict[str, Standing] = {}
+    with progress() as bars:
+        tasks = {name: bars.add_task(name, total=None) for name in waiting}
+        while live.keys() != waiting.keys():
+            time.sleep(0.1)
+            standings = {standing.name: standing for standing in client.list_standings(playbook)}
+            for name in (name for name in waiting if name not in live):
+                standing = _require_progress(waiting[name], standings.get(name), files.get(name))
+                label, end = f"{name}: {standing.state}", standing.position + standing.lag
+                bars.update(tasks[name], description=label, completed=standing.position, total=end)
+                if standing.state == "live" and standing.version == waiting[name].version:
+                    live[name] = standing
+    return {name: live[name] for name in waiting}
+
+
+def _require_progress(
+    definition: Definition, whole: Standing | None, document: Document | None
+) -> Standing:
+    """The standing of the function's latest build."""
+    name, standing = definition.name, whole and (whole.rolling or whole)
+    if whole is None or standing is None or standing.version > definition.version:
+        raise Refusal(f"{name} was retired or saved again before it was live.")
+    if standing.stalled and standing.version == definition.version:
+        problem = {"reason": "conflict", "kind": "stalled", "standing": whole.raw}
+        message = stall_sentence(name, standing.stalled.raw, document)
+        if whole.rolling:
+            message += f"\nVersion {whole.version} of {name} goes on answering."
+        raise Refusal(message, {"status": 409, "detail": message, **problem})
+    if standing.stale and standing.state != "live":
+        raise Refusal(
+            f"{name} is saved, but no folder has been heard for {standing.age_ms // 1000} s. "
+            "Start one with `playfold serve folder`."
+        )
+    return standing

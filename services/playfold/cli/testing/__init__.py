@@ -1,0 +1,1 @@
+"""`playfold test`: running the cases that lie beside documents."""

@@ -1,0 +1,20 @@
+/** What the checker holds a module and its expressions to. */
+
+/** How the sandbox calls a module. */
+interface RecallModule {
+  fold: (view: View, event: Event) => View;
+  answer?: (view: View, input: Input) => Output;
+}
+
+interface KeyedRecallModule {
+  fold: (view: View, event: Event, key: string) => View;
+  answer?: (view: View, input: Input, key: string) => Output;
+}
+
+/** What each kind of expression must give, and an array of which nothing more is known. */
+interface ExpressionResults {
+  key: string | null | undefined;
+  keys: readonly (string | null | undefined)[] | null | undefined;
+  rank: number | null | undefined;
+  array: any[];
+}

@@ -1,0 +1,139 @@
+"""`playfold apply`, as a CI job uses it."""
+
+import json
+import threading
+from bisect import bisect_left
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, groupby
+
+import pytest
+
+from tests.harness.keyed import committed
+from tests.harness.playbook import SUM, event, ok, recall, workflow
+from tests.harness.waiting import eventually
+
+FLOW = workflow({"one": {"set": {"a": 1}}})
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (views := tmp_path / "views").mkdir()
+
+    def write(**files):
+        for name, text in files.items():
+            file = views / name.replace("__", "/").replace("_", ".")
+            file.parent.mkdir(exist_ok=True)
+            file.unlink() if text is None else file.write_text(text)
+        return views
+
+    return write
+
+
+def apply(playbook, views, *flags):
+    return playbook.deployment.cli("apply", playbook.id, views, *flags)
+
+
+def plan_of(done):
+    return {
+        step["name"]: f"{step['action']} {step['note']}".split()
+        for step in json.loads(done.stdout)["plan"]
+    }
+
+
+def test_a_folder_is_planned_applied_pruned_and_reverted(playbook, folder):
+    playbook.publish(event(2))
+    others = {"README_md": "# Views", "tsconfig_json": "{}", "sum_test_yaml": "cases: []"}
+    views = folder(sum_md=SUM, more__twice_md=SUM, flow_json=FLOW, **others)
+
+    assert plan_of(apply(playbook, views, "--dry-run", "--json")) == {
+        name: ["create"] for name in ("sum", "twice", "flow")
+    }
+    assert playbook.standings() == {}
+    assert apply(playbook, views).returncode == 0
+    assert ok(playbook.get("/views/twice/answer")) == 2
+
+    folder(sum_md=SUM + "// So.\n", more__twice_md=SUM.replace("+", "+ 2 *"), flow_json=None)
+    plan = plan_of(apply(playbook, views, "--json"))
+    assert (plan["sum"][1], plan["twice"][1], plan["flow"][0]) == ("keeps", "rolling", "leave")
+    assert ok(playbook.get("/views/twice/answer")) == 4
+
+    assert "Retired flow.\nRetired sum." in "\n".join(
+        sorted(apply(playbook, folder(sum_md=None), "--prune").stdout.splitlines())
+    )
+    assert plan_of(apply(playbook, folder(sum_md=SUM), "--json"))["sum"] == ["create"]
+    printed = playbook.deployment.cli("answer", playbook.id, "sum", "--after", "now").stdout
+    assert (printed, playbook.events(type="run_started")) == ("2\n", [])
+
+
+def test_nothing_changes_if_a_document_has_a_problem_or_there_is_none(playbook, folder):
+    playbook.live("sum", SUM)
+    heading = SUM.partition("export")[0]
+
+    empty = apply(playbook, folder(), "--prune")
+    broken = apply(
+        playbook, folder(fine_md=SUM, bad_md=heading, bad_ts="\nexport const a = 1;"), "--prune"
+    )
+
+    assert (empty.returncode, "has no documents" in empty.stderr) == (1, True)
+    assert (broken.returncode, "bad.ts:2:1: The top level" in broken.stderr) == (1, True)
+    assert list(playbook.standings()) == ["sum"]
+
+
+@pytest.mark.slow
+def test_no_read_fails_or_goes_back_through_three_changes_and_killed_folders(deploy, folder):
+    deployment = deploy("gateway", "folder", "query")
+    playbook, numbers = deployment.playbook("shop"), count()
+    playbook.produce(event(next(numbers)) for _ in range(3000))
+
+    def counting(step, stall="false"):
+        work = "for (let n = 0; n < 1e6; n++);" if step > 1 else ""
+        return f"{work} if ({stall}) throw new Error('no'); return view + {step};"
+
+    assert apply(playbook, folder(count_md=recall(counting(1)))).returncode == 0
+    changes = [
+        recall(counting(1), front="description: Counts\n"),
+        recall(counting(2)),
+        recall(counting(3, "event.data === 2900")),
+    ]
+    replies, done = [], threading.Event()
+
+    def read():
+        while not done.wait(0.005):
+            replies.append(playbook.ask("count"))
+
+    with ThreadPoolExecutor() as threads, playbook.publishing(lambda: event(next(numbers))):
+        reading, results = threads.submit(read), []
+        try:
+            for version, source in enumerate(changes, 2):
+                applying = threads.submit(apply, playbook, folder(count_md=source))
+                if version > 2:
+                    eventually(
+                        lambda: (playbook.standing("count")["rolling"] or {}).get("position")
+                    )
+                    deployment.stop("folder", kill=True)
+                    deployment.start("folder")
+                results.append(applying.result())
+            later = playbook.publish(event(0))
+            eventually(lambda: int(replies[-1].headers["Playfold-Position"]) >= later)
+        finally:
+            done.set()
+        reading.result()
+
+    assert [result.returncode for result in results] == [0, 0, 1]
+    assert "Version 3 of count goes on answering." in results[-1].stderr
+    assert {reply.status_code for reply in replies} == {200}
+    seen = [
+        (
+            int(reply.headers["Playfold-Version"]),
+            int(reply.headers["Playfold-Position"]),
+            reply.json(),
+        )
+        for reply in replies
+    ]
+    assert [version for version, _ in groupby(version for version, _, _ in seen)] == [1, 2, 3]
+    assert [position for _, position, _ in seen] == sorted(position for _, position, _ in seen)
+    offsets = [
+        r.offset() for r in committed(deployment.bootstrap, playbook.topic) if b'"t"' in r.value()
+    ]
+    for version, position, output in seen:
+        assert output == bisect_left(offsets, position) * (2 if version == 3 else 1)
