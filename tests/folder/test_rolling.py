@@ -72,7 +72,7 @@ def test_a_rolling_build_takes_a_slot_and_a_plain_save_after_it_refuses_callers(
     assert playbook.standing("two")["rolling"]["queue_position"] == 1
     playbook.publish(event(1))
     assert playbook.answer("one") == playbook.answer("two") == 4001
-    ok(playbook.update("two", SLOW.replace("-", "+")))
+    ok(playbook.update("two", SLOW.replace("view -", "view +")))
     assert refusal(playbook.ask("two")) == (503, "rebuilding")
     assert asked(playbook, "two", _previous=True) == (1, 4001)
 
