@@ -6,7 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from playfold.cli.documents import type_of
-from playfold.engine.documents.inference import Inference
+from playfold.cli.scaffolding import _document_for
+from playfold.client import EventType
+from playfold.engine.documents.inference import MAX_BYTES, Inference
 from playfold.engine.documents.recall import parse_recall
 from tests.engine.documents.writing import with_filter
 from tests.harness.deployment import cli
@@ -222,6 +224,32 @@ def test_a_schema_that_is_inferred_from_anything_fits_a_document_and_its_example
 
     schema = document.data_schemas[0].schema
     assert [schema.mismatches(json.dumps(one).encode()) for one in examples[1:]] == [[]] * 5
+
+
+@pytest.mark.parametrize("depth", [0, 6])
+@pytest.mark.parametrize("letters", ["a", "語", "😀", "a ", "'\"", "'😀"])
+def test_a_new_document_fits_however_long_and_deep_the_names_are(letters, depth):
+    data = {f"g{g}": {f"{n:02}{(letters * 54)[:54]}": 1 for n in range(19)} for g in range(20)}
+    inference = Inference()
+    for _ in range(depth):
+        data = {"a": data}
+    inference.add(data)
+    seen = EventType(
+        type="t", count=1, sample=None, schema=inference.schema(), always_has_data=True, raw={}
+    )
+
+    source = _document_for(seen)
+
+    assert len(source.encode()) < MAX_BYTES + 1000
+    assert parse_recall(source).data_schemas[0].schema.mismatches(json.dumps(data).encode()) == []
+    assert "g19" in source
+
+
+def test_hundreds_of_ordinary_names_are_all_inferred():
+    inference = Inference()
+    inference.add({f"g{g}": {f"member_name_{n}": 1 for n in range(95)} for g in range(4)})
+
+    assert [len(one["required"]) for one in inference.schema()["properties"].values()] == [95] * 4
 
 
 def test_mismatched_events_are_shown_as_filter_errors_are(playbook, run):
