@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.gateway.console.visitors import MARKUP, at
 from tests.harness.bots import Bot
 from tests.harness.deployment import local_token
+from tests.harness.keyed import keyed
 from tests.harness.playbook import SUM, event, ok, recall, workflow
 
 THROWING = recall("if (event.data.error) throw new Error(event.data.error);\nreturn view + 1;")
@@ -214,3 +215,27 @@ def test_another_origin_can_neither_post_a_form_nor_frame_one(request, tab, othe
     framing = page.context.new_page()
     framing.goto(other_site(f"<iframe src={url}></iframe>"))
     assert framing.frames[1].url.startswith("chrome-error:")
+
+
+def test_the_editor_and_the_order_of_rows_are_legible_on_a_phone(tab, playbook):
+    playbook.publish(event(1, subject="a"))
+    playbook.live(
+        "ranked", keyed("console.log('x'.repeat(200)); return view;", view="rank: '${ 1 }'")
+    )
+    page = tab(at(playbook, "/views/ranked/edit"), viewport={"width": 390, "height": 800})
+
+    page.get_by_role("button", name="Try on the history").click()
+
+    expect(page.get_by_role("heading", level=2)).to_have_text(["Result", "Log"])
+    result = page.get_by_role("region", name="Result")
+    expect(result).to_be_focused()
+    expect(result).to_have_css("outline-style", "none")
+    for part in page.locator("main form > div").all():
+        expect(part).to_have_css("border-top-width", "0px")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.goto(at(playbook, "/views/ranked/rows"))
+    order = page.get_by_label("Order")
+    given = order.bounding_box()["width"]
+    order.evaluate("select => select.style.width = 'max-content'")
+    assert given >= order.bounding_box()["width"]

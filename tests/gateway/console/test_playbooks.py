@@ -169,3 +169,32 @@ def test_an_author_edits_tries_and_saves_as_rolling_and_loses_no_text(owner, pla
     )
     stale = post("save", 409, source=SUM)
     assert stale.all("input", name="version")[0]["value"] == "2"
+
+
+def test_the_editor_refuses_to_revive_a_function_that_was_retired_meanwhile(owner, playbook):
+    playbook.live("sum", SUM)
+    ok(playbook.post("/definitions/recall/sum/retire"))
+    form = {"version": 1, "source": recall("return view + 5;"), "input": "[17]"}
+
+    page = Page(owner.post(at(playbook, "/views/sum/edit/save"), data=form), 409)
+
+    assert "sum has been retired, so nothing was saved." in page.text
+    assert "return view + 5;" in page.text
+    assert page.all("input", name="input")[0]["value"] == "[17]"
+    definition = ok(playbook.get("/definitions/recall/sum"))
+    assert (definition["status"], definition["version"]) == ("retired", 1)
+
+
+def test_the_editor_places_each_log_line_and_quotes_the_line_of_an_error(owner, playbook):
+    playbook.publish(event("one"), event(MARKUP))
+    playbook.live("count", recall("return view + 1;"))
+    url = at(playbook, "/views/count/edit/try")
+    source = recall("console.log(event.data); return 1;", answer="console.log('end'); return 1;")
+
+    tried = Page(owner.post(url, data={"source": source}))
+    # A form feed ends no line of a document.
+    flawed = Page(owner.post(url, data={"source": recall("// a\fb\nreturn vew;")}), 422)
+
+    assert f"Log 0 one 1 {MARKUP} Answer end" in tried.text
+    assert tried.all("img", src="x") == []
+    assert "Line 8 return vew;" in flawed.text
