@@ -79,6 +79,51 @@ def test_nothing_changes_if_a_document_has_a_problem_or_there_is_none(playbook, 
     assert list(playbook.standings()) == ["sum"]
 
 
+def test_every_stall_is_named_nothing_is_pruned_and_a_revert_keeps_the_views(playbook, folder):
+    playbook.publish(event(2))
+    assert apply(playbook, folder(one_md=SUM, two_md=SUM, gone_md=SUM)).returncode == 0
+    faulty = recall("throw new Error('no');")
+
+    views = folder(one_md=faulty, two_md=faulty, gone_md=None)
+    done = apply(playbook, views, "--prune")
+
+    assert (done.returncode, done.stderr.count("goes on answering")) == (1, 2)
+    assert "gone" in playbook.standings()
+    assert plan_of(apply(playbook, views, "--dry-run", "--json"))["two"] == ["unchanged", "stalled"]
+    assert plan_of(apply(playbook, folder(one_md=SUM, two_md=SUM), "--json"))["one"][1] == "keeps"
+
+
+def test_documents_behind_links_are_found_and_a_broken_link_is_refused(playbook, folder, tmp_path):
+    views = folder(one_markdown=SUM)
+    (shared := tmp_path / "shared").mkdir()
+    (shared / "two.md").write_text(SUM)
+    (shared / "loop").symlink_to(views)
+    (views / "shared").symlink_to(shared)
+
+    assert plan_of(apply(playbook, views, "--dry-run", "--json")).keys() == {"one", "two"}
+    shared.rename(tmp_path / "moved")
+    assert "shared is a link to something that is not there" in apply(playbook, views).stderr
+
+
+def test_a_function_waits_for_the_new_versions_of_those_it_looks_up(playbook, folder):
+    playbook.publish(event(1, subject="ann"))
+
+    def keyed(fold, other):
+        front = "input: {key: '${ $input.key }'}\n" + (f"lookups: [{other}]\n" if other else "")
+        return recall(fold, view="key: '${ $event.subject }'", front=front)
+
+    views = folder(first_md=keyed("return 1;", "second"), second_md=keyed("return 1;", None))
+    assert apply(playbook, views).returncode == 0
+
+    folder(first_md=keyed("return 2;", "second"), second_md=keyed("throw new Error('no');", None))
+    assert apply(playbook, views).returncode == 1
+    assert ok(playbook.get("/definitions/recall/first"))["version"] == 1
+
+    # They may look each other up, since both exist.
+    assert apply(playbook, folder(second_md=keyed("return 2;", "first"))).returncode == 0
+    assert playbook.answer("first", key="ann") == playbook.answer("second", key="ann") == 2
+
+
 @pytest.mark.slow
 def test_no_read_fails_or_goes_back_through_three_changes_and_killed_folders(deploy, folder):
     deployment = deploy("gateway", "folder", "query")

@@ -1,5 +1,7 @@
 """New versions that keep the view, or are built beside it, and names that come back."""
 
+import pytest
+
 from tests.harness.keyed import LISTS, events_for
 from tests.harness.metrics import values
 from tests.harness.playbook import SUM, event, ok, recall, refusal
@@ -57,6 +59,37 @@ def test_a_rolling_version_that_stalls_leaves_the_old_one_folding_until_it_is_re
     assert repaired["state"] == "live"
     assert playbook.wait("sum", version=2, rolling=None)["state"] == "live"
     assert playbook.answer("sum") == 50
+
+
+def test_going_back_from_stalled_versions_keeps_the_live_view_and_its_skips(playbook):
+    playbook.publish(event(1), event(2), event(3))
+    ok(playbook.create("sum", PICKY))
+    ok(playbook.rebuild("sum", skip=[1], wait=30))
+    for number in "13":
+        worse = PICKY.replace("=== 2", f"=== {number}")
+        assert ok(playbook.update("sum", worse, rolling=True, wait=30))["standing"]["rolling"]
+
+    standing = ok(playbook.update("sum", PICKY, rolling=True))["standing"]
+
+    assert [standing[name] for name in ("version", "skipped", "rolling")] == [4, 1, None]
+    playbook.publish(event(4))
+    assert asked(playbook, _after="now") == (4, 80)
+    ok(playbook.update("sum", SUM, rolling=True, wait=30))
+    assert asked(playbook) == (5, 10)
+
+
+@pytest.mark.parametrize("how", ["schema: {type: string}", "data: '${ $data.a.b }'"])
+def test_a_rolling_version_whose_filter_fails_on_every_event_does_not_take_over(playbook, how):
+    playbook.publish(event(1), event(2))
+    playbook.live("sum", SUM)
+    empty = recall("return view + 1;", filters=f"[{{type: t, {how}}}]")
+
+    stalled = ok(playbook.update("sum", empty, rolling=True, wait=30))["standing"]["rolling"][
+        "stalled"
+    ]
+
+    assert (stalled["kind"], stalled["error"][:30]) == ("filter", "Filter 1 failed on every event")
+    assert asked(playbook) == (1, 3)
 
 
 def test_a_rolling_build_takes_a_slot_and_a_plain_save_after_it_refuses_callers(deploy):

@@ -17,6 +17,7 @@ from playfold.client import Definition
 
 # So that a deployment outlasts a gateway's restart.
 _RETRY_SECONDS = 10
+_SUFFIXES = (".md", ".markdown", ".yaml", ".yml")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ def apply(
         console().print(table(("plan", "type", "name", ""), rows))
     live = {}
     if not dry_run:
-        saved = _save_all(saving, documents, quiet=as_json)
+        saved = saving.save_all(documents, rolling=True, quiet=as_json, only_changed=True)
         live = wait_until_live(saving.client, playbook, saved, documents)
         # Last, since a version that was live until now may have needed one of them.
         for one in gone if prune else ():
@@ -80,7 +81,7 @@ def _documents(directory: Path, saving: Saving) -> Iterator[Document]:
         suffix = file.suffix.lower()
         if file.stem.lower() == "readme" or file.name.endswith(TEST_SUFFIXES):
             continue
-        if suffix in (".md", ".yaml", ".yml") or (suffix == ".json" and _is_workflow(file, saving)):
+        if suffix in _SUFFIXES or (suffix == ".json" and _is_workflow(file, saving)):
             yield Document.read(file)
 
 
@@ -96,26 +97,28 @@ def _is_workflow(file: Path, saving: Saving) -> bool:
 
 
 def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
-    plan = []
     changed = {
-        document.name: (earlier.source, document.source)
+        document.name: (source, document.source)
         for document in documents
         if (earlier := saving.active.get((document.type, document.name)))
-        and earlier.standing
-        and not (earlier.standing.rolling or earlier.standing).stalled
         and earlier.source != document.source
+        and (source := _source_of_view_to_keep(saving, earlier))
     }
     alike = set()
     if changed:
         from playfold.cli import offline  # Slow to import.
 
         alike = asyncio.run(offline.folding_alike(changed))
+    plan = []
     for document in documents:
         type, name = document.type, document.name
         if (earlier := saving.active.get((type, name))) is None:
             plan.append(_Step("create", type, name))
         elif earlier.source == document.source:
-            plan.append(_Step("unchanged", type, name))
+            latest = earlier.standing and (earlier.standing.rolling or earlier.standing)
+            plan.append(
+                _Step("unchanged", type, name, "stalled" if latest and latest.stalled else "")
+            )
         elif type == "recall":
             plan.append(
                 _Step("update", type, name, "keeps its view" if name in alike else "rolling")
@@ -125,18 +128,12 @@ def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
     return plan
 
 
-def _save_all(saving: Saving, documents: list[Document], *, quiet: bool) -> list[Definition]:
-    from playfold.cli.save_order import looked_up_by  # Slow to import.
-
-    saved: list[Definition] = []
-    for document in documents:
-        earlier = saving.active.get((document.type, document.name))
-        if earlier and earlier.source == document.source:
-            saved.append(earlier)
-            continue
-        # A version that keeps its view answers at once, so what it looks up must be able to.
-        if earlier and (needed := looked_up_by(document)):
-            first = [one for one in saved if one.name in needed]
-            wait_until_live(saving.client, saving.playbook, first, documents)
-        saved.append(saving.save(document, rolling=True, quiet=quiet))
-    return saved
+def _source_of_view_to_keep(saving: Saving, earlier: Definition) -> str | None:
+    """What a new version must fold like, if it is to keep a view."""
+    standing = earlier.standing
+    if standing is None or standing.stalled:
+        return None
+    if standing.rolling and standing.rolling.stalled:
+        live = saving.client.get_definition(saving.playbook, earlier.name, version=standing.version)
+        return live.source
+    return earlier.source

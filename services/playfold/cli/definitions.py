@@ -50,7 +50,7 @@ def save(
     documents = [Document.read(file, name=name, type=type) for file in files]
     saving = Saving(connect(url), playbook, {document.type for document in documents})
     documents = saving.checked(documents, hint="" if name else " Rename the file, or give --name.")
-    saved = [saving.save(document, rolling=rolling, quiet=as_json) for document in documents]
+    saved = saving.save_all(documents, rolling=rolling, quiet=as_json)
     finish(saving.client, playbook, saved, documents, wait=wait, as_json=as_json)
 
 

@@ -80,14 +80,22 @@ def refuse_errors(located: list[dict[str, Any]]) -> None:
 
 
 def files_in(directory: Path) -> Iterator[Path]:
-    """At any depth, in order, leaving out hidden ones and those of packages."""
+    """At any depth, in order, through links, leaving out hidden ones and those of packages."""
 
     def refuse(error: OSError) -> None:
         raise Refusal(f"{error.filename}: {error.strerror}.")
 
-    for parent, directories, names in os.walk(directory, onerror=refuse):
+    seen = set()
+    for parent, directories, names in os.walk(directory, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            directories.clear()
+            continue
+        seen.add(real)
         directories[:] = sorted(d for d in directories if d[0] != "." and d != "node_modules")
-        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+        for file in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            if not file.exists():
+                raise Refusal(f"{file} is a link to something that is not there.")
+            yield file
 
 
 def type_of(file: Path, source: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from playfold.cli.documents import Document, refuse_errors
 from playfold.cli.output import Refusal
@@ -22,16 +23,24 @@ def in_order_of_lookups(sound: Sequence[Document], saved: Mapping[str, bool]) ->
         flaws = lookup_flaws(one.lookups, name, keyed)
         errors += recalls[name].located(flaw.as_json() for flaw in flaws)
     refuse_errors(errors)
-    needs = {
-        name: [lookup.name for lookup in one.lookups if not saved.get(lookup.name)]
-        for name, one in parsed.items()
-    }
-    try:
-        order = [recalls[name] for name in TopologicalSorter(needs).static_order()]
-    except CycleError as cycle:
-        names = " and ".join(cycle.args[1][1:])
-        raise Refusal(f"{names} look each other up. Save one without its lookups first.") from None
+    needs = {name: {lookup.name for lookup in one.lookups} for name, one in parsed.items()}
+    order = [recalls[name] for name in _sorted(needs, saved) if name in recalls]
     return order + [document for document in sound if document.type != "recall"]
+
+
+def _sorted(needs: dict[str, set[str]], saved: Mapping[str, bool]) -> list[str]:
+    """A cycle is broken at a function that can be looked up already."""
+    while True:
+        try:
+            return list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            cycle = error.args[1]
+        links = [(needed, name) for needed, name in pairwise(cycle) if saved.get(needed)]
+        if not links:
+            names = " and ".join(cycle[1:])
+            raise Refusal(f"{names} look each other up. Save one without its lookups first.")
+        needed, name = links[0]
+        needs[name].remove(needed)
 
 
 def looked_up_by(document: Document) -> set[str]:

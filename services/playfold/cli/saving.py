@@ -41,7 +41,32 @@ class Saving:
         keyed = {one.name: one.keyed for one in recalls if one.name not in retiring}
         return in_order_of_lookups(documents, keyed)
 
-    def save(self, document: Document, *, rolling: bool, quiet: bool) -> Definition:
+    def save_all(
+        self,
+        documents: Sequence[Document],
+        *,
+        rolling: bool,
+        quiet: bool,
+        only_changed: bool = False,
+    ) -> list[Definition]:
+        """In the order that `checked` gave."""
+        saved: list[Definition] = []
+        for document in documents:
+            earlier = self.active.get((document.type, document.name))
+            if only_changed and earlier and earlier.source == document.source:
+                saved.append(earlier)
+                continue
+            if rolling and "lookups" in document.source:
+                from playfold.cli.save_order import looked_up_by  # Slow to import.
+
+                # Or it would answer from the old versions of the views that it looks up.
+                needed = looked_up_by(document)
+                first = [one for one in saved if one.type == "recall" and one.name in needed]
+                wait_until_live(self.client, self.playbook, first, documents)
+            saved.append(self._save(document, rolling=rolling, quiet=quiet))
+        return saved
+
+    def _save(self, document: Document, *, rolling: bool, quiet: bool) -> Definition:
         name, source, type = document.name, document.source, document.type
         if earlier := self.active.get((type, name)):
             saved = self.client.update_definition(
@@ -107,22 +132,31 @@ def wait_until_live(
 ) -> dict[str, Standing]:
     """Waits until the view of each recall function is live, and returns the standings by name.
 
-    A stall is told by the lines of its document's files, if that is given.
+    Any that cannot be live are refused together, once the others are. A stall is told by the lines
+    of its document's files, if that is given.
     """
     waiting = {one.name: one for one in definitions if one.type == "recall"}
     files = {document.name: document for document in documents if document.type == "recall"}
     live: dict[str, Standing] = {}
+    failed: dict[str, Refusal] = {}
     with progress() as bars:
         tasks = {name: bars.add_task(name, total=None) for name in waiting}
-        while live.keys() != waiting.keys():
+        while pending := [name for name in waiting if name not in live and name not in failed]:
             time.sleep(0.1)
             standings = {standing.name: standing for standing in client.list_standings(playbook)}
-            for name in (name for name in waiting if name not in live):
-                standing = _require_progress(waiting[name], standings.get(name), files.get(name))
-                label, end = f"{name}: {standing.state}", standing.position + standing.lag
-                bars.update(tasks[name], description=label, completed=standing.position, total=end)
-                if standing.state == "live" and standing.version == waiting[name].version:
-                    live[name] = standing
+            for name in pending:
+                try:
+                    one = _require_progress(waiting[name], standings.get(name), files.get(name))
+                except Refusal as refusal:
+                    failed[name] = refusal
+                    continue
+                label, end = f"{name}: {one.state}", one.position + one.lag
+                bars.update(tasks[name], description=label, completed=one.position, total=end)
+                if one.state == "live" and one.version == waiting[name].version:
+                    live[name] = one
+    if refusals := [failed[name] for name in waiting if name in failed]:
+        message, problem = "\n".join(map(str, refusals)), refusals[0].problem
+        raise Refusal(message, problem and problem | {"detail": message})
     return {name: live[name] for name in waiting}
 
 

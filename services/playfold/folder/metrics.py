@@ -29,7 +29,7 @@ SEGMENT_BYTES_WRITTEN = Counter(
 PARTITIONS = Gauge("playfold_folder_partitions", "Partitions that it owns", registry=REGISTRY)
 STALLS = Counter("playfold_stalls", "Views that stalled here", ["kind"], registry=REGISTRY)
 _OF_THE_FOLD = ("raised", "work", "unfit", "size", "schema", "time", "memory", "crash")
-for _kind in (*_OF_THE_FOLD, "history", "clock"):
+for _kind in (*_OF_THE_FOLD, "history", "clock", "filter"):
     STALLS.labels(_kind)  # A counter that first appears at 1 shows no increase.
 
 _STATES = ("waiting", "rebuilding", "live", "stalled")

@@ -121,15 +121,13 @@ class PlaybookFolder:
         then commits no more. So no caller sees an earlier position. While the new one is close
         behind, the old commits only with the heartbeat, or under load it might always be ahead.
         """
-        return {
-            old
-            for view in self.views.values()
-            if (old := view.replaces)
-            and (
-                view.go_live(self._committed.heads[old].position)
-                or (view.nearly_current and not everything)
-            )
-        }
+        held_back = set()
+        for view in self.views.values():
+            if old := view.replaces:
+                took_over = view.go_live(self._committed.heads[old].position)
+                if took_over or (view.nearly_current and not everything):
+                    held_back.add(old)
+        return held_back
 
     def mark_behind(self, postponed: Iterable[Build], included: Container[str]) -> list[Write]:
         """Heads to commit with a heartbeat, for the live builds that it must not call current.

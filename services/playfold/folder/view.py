@@ -13,6 +13,7 @@ from playfold.engine.views.expiry import GRACE_MS, Expiry
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key
+from playfold.engine.views.standing import unfit_to_replace
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.backlog import Backlog
 from playfold.folder.context import FolderContext
@@ -179,6 +180,8 @@ class View:
         """Goes live on reaching its target, and asks for a commit."""
         if self.replaces is None:
             self.go_live(0)
+        elif stall := unfit_to_replace(self._head, self._store.checkpoints.heads[self.replaces]):
+            self._begun.amend(state="stalled", stall=stall)
         if self._head.state == "live" or self._head.live_at is not None:
             self._begun.amend(live_at=now_ms())
         self.update_age(appended_at)

@@ -172,9 +172,11 @@ class Definitions:
         await require_sound(self._context.checker, new.source, type)
         earlier = playbook.definitions.get((type, name)) if expected else None
         view: Literal["rebuild", "roll", "keep"] = "rebuild"
+        abandons = None
         if type == RECALL:
             await require_lookups(self._context.engine, playbook, name, new.source)
-            if earlier and await self._keeps_view(earlier, expected, new.source):
+            abandons = await self._keeps_view(earlier, expected, new.source) if earlier else None
+            if abandons is not None:
                 view = "keep"
             elif earlier and new.rolling:
                 view = "roll"
@@ -188,15 +190,27 @@ class Definitions:
             limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
         )
         if earlier and (earlier.retired or view != "rebuild"):
-            command = ReviseDefinition(**asdict(command), view=view)
+            command = ReviseDefinition(**asdict(command), view=view, abandons=abandons or ())
         await self._context.submit(command)
 
-    async def _keeps_view(self, definition: Definition, expected: int, source: str) -> bool:
-        """A stalled view is built again all the same, so that its stall is of the new source."""
-        head = self._state.checkpoints.of(definition.builds[-1])
-        if definition.retired or definition.current.number != expected or (head and head.stall):
-            return False
-        return await self._context.engine.folds_alike(definition.current.source, source)
+    async def _keeps_view(
+        self, definition: Definition, expected: int, source: str
+    ) -> tuple[str, ...] | None:
+        """None if the source needs a new view. Otherwise, the ids of the builds that it abandons.
+
+        It may return to the live view from a rolling build that has stalled, since that can no
+        longer take over. A stalled view is never kept, so that its stall is of the new source.
+        """
+        if definition.retired or definition.current.number != expected:
+            return None
+        checkpoints, kept = self._state.checkpoints, definition.builds[-1]
+        if (head := checkpoints.of(kept)) and head.stall:
+            if checkpoints.serving(definition) is kept:
+                return None
+            kept = checkpoints.serving(definition)
+        later = tuple(one.id for one in definition.builds[definition.builds.index(kept) + 1 :])
+        alike = await self._context.engine.folds_alike(kept.version.source, source)
+        return later if alike else None
 
     async def info(
         self, playbook: Playbook, definition: Definition, number: int | None

@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+from msgspec.structs import asdict
 
 from playfold.engine.catalog.commands import (
     CreatePlaybook,
@@ -8,6 +9,7 @@ from playfold.engine.catalog.commands import (
     RebuildView,
     RetireDefinition,
     RetirePlaybook,
+    ReviseDefinition,
     SaveDefinition,
 )
 from playfold.engine.catalog.fold import Catalog
@@ -88,6 +90,22 @@ def test_skips_add_up_within_a_version_and_an_accepted_loss_outlasts_it():
     catalog.apply(save("sum", "two", expected=1))
     catalog.apply(save("new"))
     assert [(build.skip, build.origin) for build in playbook.builds()] == [(set(), trimmed)] * 2
+
+
+@pytest.mark.parametrize("rebuilt_meanwhile", [False, True])
+def test_a_save_returns_to_an_earlier_build_only_from_the_builds_that_it_saw(rebuilt_meanwhile):
+    def revise(expected, view, abandons=()):
+        fields = asdict(save("sum", f"after {expected}", expected))
+        return ReviseDefinition(**fields, view=view, abandons=abandons)
+
+    first, second = save("sum"), revise(1, "roll")
+    third = revise(2, "keep", (second.id,))
+    others = [rebuild("sum", expected=2)] if rebuilt_meanwhile else []
+
+    [build] = shop(first, second, *others, third)[1].builds()
+
+    kept = (third.id, True) if rebuilt_meanwhile else (first.id, False)
+    assert (build.id, build.rolling, build.version.number) == (*kept, 3)
 
 
 def test_skips_do_not_carry_over_to_a_recreated_history():

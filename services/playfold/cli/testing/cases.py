@@ -47,7 +47,7 @@ def read_cases(file: Path) -> list[Case]:
             replace(
                 flaw,
                 line=max(flaw.line, 1),
-                message=flaw.message.replace("he front matter", "he file"),
+                message=flaw.message.replace("front matter", "file"),
             )
             for flaw in refusal.flaws
         ) from None

@@ -49,6 +49,8 @@ class ReviseDefinition(SaveDefinition, frozen=True):
     """A save that may keep the view, or roll it. Unlike a plain one, it revives a retired name."""
 
     view: Literal["rebuild", "roll", "keep"]
+    abandons: tuple[str, ...] = ()
+    """With `keep`, the latest builds, by id, if the view to keep is the one before them."""
 
 
 class RetireDefinition(Command, frozen=True):

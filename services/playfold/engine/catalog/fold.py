@@ -122,7 +122,9 @@ class Catalog:
         definition.versions.append(Version(number, command.source, command.time, command.caller))
         event_type = "definition_created" if is_new else "definition_updated"
         _announce(playbook, event_type, definition, command)
-        view = command.view if isinstance(command, ReviseDefinition) and not is_new else "rebuild"
+        view = "rebuild"
+        if isinstance(command, ReviseDefinition) and not is_new:
+            view = command.view if _abandon(definition.builds, command.abandons) else "roll"
         if command.type == RECALL and view == "keep":
             definition.builds[-1] = replace(definition.builds[-1], version=definition.current)
         elif command.type == RECALL:
@@ -154,6 +156,16 @@ class Catalog:
                 rolling=rolling,
             )
         )
+
+
+def _abandon(builds: list[Build], ids: tuple[str, ...]) -> bool:
+    """Makes the build before these the latest again. Says no if another has begun since them."""
+    if not ids:
+        return True
+    if tuple(build.id for build in builds[-len(ids) :]) != ids:
+        return False
+    builds.append(builds.pop(-len(ids) - 1))
+    return True
 
 
 def _announce(playbook: Playbook, type: str, definition: Definition, command: Command) -> None:

@@ -31,6 +31,8 @@ class Program:
     answers_with_view: bool
     """The module has no `answer` and there is no `output.schema`, so answering needs no sandbox."""
     filter_count: int
+    may_log: bool = False
+    """Whether its code names `console`."""
     log: Callable[[str], None] | None = field(default=None, compare=False)
     """Takes each line of `console.log`, which does nothing without this."""
 
@@ -170,6 +172,7 @@ def _recall_program(document: RecallDocument, units: list[Any]) -> Program:
         _encode(definition),
         answers_with_view=not answers and output is None,
         filter_count=len(filters),
+        may_log=any(unit.get("logs") for unit in units),
     )
 
 

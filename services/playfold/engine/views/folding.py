@@ -82,7 +82,7 @@ class Folding:
         events, masks, offsets, _, counted, end, _, _ = selection
         if not events:
             self.checkpoint.head = _advanced(self.checkpoint.head, end, counted)
-            return None
+            return
         ends = list(accumulate(map(len, events), initial=0))
         page = EventPage(events, masks, _clock_times(self.checkpoint.head, selection.times))
         done = 0
@@ -99,23 +99,16 @@ class Folding:
             if page.times and self.expiry.removed_too_early(
                 self.checkpoint.read_by_fold, page.times[done]
             ):
-                return self.checkpoint.amend(state="stalled", stall=Stall("clock", _LATE, label(0)))
+                self.checkpoint.amend(state="stalled", stall=Stall("clock", _LATE, label(0)))
+                return
             self._resize_pages(stop - done, result.consumed)
-            head = _count_filters(self.checkpoint.head, result.filters, label)
-            if result.last is not None:
-                folded = head.folded + result.folded
-                head = replace(head, folded=folded, last_event=label(result.last))
-            if fault := result.stall:
-                stall = Stall(fault.kind, fault.error, label(result.consumed), fault.line)
-                head = replace(head, state="stalled", stall=stall)
-            if isinstance(head, KeyedHead):
-                head = replace(head, stalled_key=fault and fault.key)
+            head = _with_outcome(self.checkpoint.head, result, label)
             if self.tracer:
                 before, clock = self.checkpoint.read_by_fold, page.times[done] if page.times else 0
                 self.tracer.after_event(label(0), clock, before, changes if result.folded else None)
             done += result.consumed
             if isinstance(head, ExpiringHead):
-                head = replace(head, clock=page.times[done if fault else done - 1])
+                head = replace(head, clock=page.times[done if result.stall else done - 1])
             head = _advanced(head, int(offsets[done]) if done < len(events) else end, counted)
             self.checkpoint.end_page(head, changes)
             self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # So that it keeps up.
@@ -168,6 +161,21 @@ def _advanced(head: Head, position: int, counted: Mapping[str, Array]) -> Head:
         before, after = offsets.searchsorted((head.position, position)).tolist()
         counts[name] = getattr(head, name) + after - before
     return replace(head, position=position, **counts)
+
+
+def _with_outcome(
+    head: Head, result: Folded[bytes] | Folded[KeyViews], label: Callable[[int], EventLabel]
+) -> Head:
+    """The head with what the sandbox folded, filtered out and stalled on."""
+    head = _count_filters(head, result.filters, label)
+    if result.last is not None:
+        head = replace(head, folded=head.folded + result.folded, last_event=label(result.last))
+    if fault := result.stall:
+        stall = Stall(fault.kind, fault.error, label(result.consumed), fault.line)
+        head = replace(head, state="stalled", stall=stall)
+    if isinstance(head, KeyedHead):
+        head = replace(head, stalled_key=fault and fault.key)
+    return head
 
 
 def _count_filters(head: Head, counts: FilterCounts, label: Callable[[int], EventLabel]) -> Head:

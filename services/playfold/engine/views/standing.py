@@ -6,7 +6,7 @@ from typing import Literal, Self
 from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.rebuild_queue import waiting
-from playfold.engine.views.records import EventLabel, FilterError, Head, KeyedHead
+from playfold.engine.views.records import EventLabel, FilterError, Head, KeyedHead, Stall
 
 STALE_MS = 30_000
 
@@ -38,6 +38,22 @@ def failing_filters(head: Head) -> tuple[int, ...]:
     """The filters that failed on every event they were given, by index in `source.events`."""
     counts = enumerate(zip(head.filter_given, head.filter_threw, strict=True))
     return tuple(index for index, (given, threw) in counts if 0 < given == threw)
+
+
+def unfit_to_replace(new: Head, old: Head) -> Stall | None:
+    """A filter that fails on every event leaves a view empty, and callers must not move to that."""
+    if new.state != "rebuilding" or new.position < new.target:
+        return None
+    failing = [index for index in failing_filters(new) if index not in failing_filters(old)]
+    if not failing:
+        return None
+    faults = filter(None, (new.last_filter_error, new.last_mismatch))
+    last = max(faults, key=lambda fault: fault.event.offset)
+    error = (
+        f"Filter {failing[0] + 1} failed on every event that it was given. "
+        f"The last failure was at offset {last.event.offset}: {last.error}"
+    )
+    return Stall("filter", error, line=last.line)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,7 +1,6 @@
 """Folding a document without saving it."""
 
 import heapq
-import re
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -199,7 +198,7 @@ async def trial(
     key, input, tracer = f"trial/{uuid.uuid4()}", options.input, None
     if options.key is not None and not (options.trace and document.keying):
         raise InvalidInput.at("/key", "A key chooses what to trace, in a view that has keys.")
-    if options.trace or re.search(r"\bconsole\s*\.", document.source):
+    if options.trace or (await engine.compiler.compile(document)).may_log:
         tracer = Tracer(document, steps=options.trace, key=options.key)
     try:
         if input is not None:

@@ -44,12 +44,14 @@ export function compile(source: Source): Unit {
 function transpile({ text, line, entry }: Source): Unit {
   let emitter!: Emitter;
   let functions!: Record<string, number>;
+  let logs = false;
   const { outputText, sourceMapText, diagnostics = [] } = ts.transpileModule(text, {
     compilerOptions: OPTIONS,
     reportDiagnostics: true,
     transformers: {
       after: [(context) => (file) => {
         emitter = new Emitter(context, ts.getOriginalNode(file, ts.isSourceFile), line);
+        logs = namesConsole(file);
         const instrumented = instrument(file, emitter);
         functions = instrumented.functions;
         return instrumented.file;
@@ -68,7 +70,13 @@ ${outputText}
 return { ${Object.keys(functions).join(", ")} };
 })`;
   const lines = documentLines(JSON.parse(sourceMapText!).mappings, emitter);
-  return { code, functions, lines, prefix: emitter.prefix };
+  return { code, functions, lines, prefix: emitter.prefix, logs };
+}
+
+function namesConsole(node: ts.Node): boolean {
+  if (ts.isIdentifier(node)) return node.text === "console";
+  if (ts.isPropertyAccessExpression(node)) return namesConsole(node.expression);
+  return ts.forEachChild(node, namesConsole) ?? false;
 }
 
 function documentLines(mappings: string, emitter: Emitter): Lines {

@@ -16,7 +16,7 @@ import { reportLine, type Trace } from "./trace.ts";
 
 /** What the compiler makes of a module: its code, or why it has none. */
 export type Unit =
-  | { code: string; lines: Lines; functions: Record<string, number>; prefix: string }
+  | { code: string; lines: Lines; functions: Record<string, number>; prefix: string; logs: boolean }
   | { refusal: string; line: number };
 
 /** What `compilation.py` sends. */
