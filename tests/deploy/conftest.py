@@ -60,4 +60,7 @@ def stalled(composed, prometheus, depot):
     composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": 3}, subject="tea")))
     composed.playfold("save", "depot", document, "examples/daily-revenue.md", "--wait")
     composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": -1}, subject="tea")))
+    # So that the live view has a rolling build beside it for good.
+    document.write_text(recall("throw new Error('unfinished');"))
+    composed.playfold("save", "depot", document, "--name", "daily-revenue", "--rolling")
     return {"playbook": "depot", "view": "stock"}

@@ -39,7 +39,7 @@ def test_a_retired_function_refuses_runs_and_each_change_is_announced(playbook):
     for _ in range(2):
         assert ok(playbook.post("/definitions/recall/sum/retire"))["status"] == "retired"
 
-    for reply in [playbook.run("sum"), playbook.update("sum", SUM), playbook.create("sum", SUM)]:
+    for reply in [playbook.run("sum"), playbook.update("sum", SUM, expected_version=2)]:
         assert refusal(reply) == (409, "retired")
     source = "/definitions/recall/sum"
     assert eventually(lambda: announced(playbook), lambda told: len(told) >= 3) == [

@@ -102,6 +102,8 @@ class Definitions:
         playbook = (await self._state.current_catalog()).playbook(id)
         definition = playbook.definition(type, name)
         playbook.require_active()
+        if new.expected_version:
+            definition.require_active()  # Whoever saw that version may not know of its retirement.
         seen = definition.current
         expected = new.expected_version or seen.number
         if (new.source, expected) == (seen.source, seen.number) and not definition.retired:

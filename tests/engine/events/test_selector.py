@@ -8,8 +8,8 @@ from tests.engine.events.records import binary_record, page_of, structured_recor
 def selected(filters, *records):
     for at, record in enumerate(records):
         record.at = at
-    _, masks, offsets, counted, *_ = Selector(filters, "recall/takings").select(page_of(records))
-    return offsets.tolist(), list(masks), list(counted.get("duplicates", ()))
+    found = Selector(filters, "recall/takings").select(page_of(records))
+    return found.offsets.tolist(), list(found.masks), list(found.counted.get("duplicates", ()))
 
 
 def test_an_event_is_taken_once_with_a_bit_for_each_filter_it_passed():

@@ -15,7 +15,7 @@ from tests.harness.bots import Bot
 from tests.harness.playbook import SUM, ok
 from tests.harness.waiting import eventually
 
-STALE = {"name": "sum", "stale": True, "stalled": None, "age_ms": 120_000}
+STALE = {"name": "sum", "stale": True, "stalled": None, "rolling": None, "age_ms": 120_000}
 
 
 class Owner:

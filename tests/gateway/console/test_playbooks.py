@@ -178,7 +178,7 @@ def test_the_editor_refuses_to_revive_a_function_that_was_retired_meanwhile(owne
 
     page = Page(owner.post(at(playbook, "/views/sum/edit/save"), data=form), 409)
 
-    assert "sum has been retired, so nothing was saved." in page.text
+    assert "'sum' is retired." in page.text
     assert "return view + 5;" in page.text
     assert page.all("input", name="input")[0]["value"] == "[17]"
     definition = ok(playbook.get("/definitions/recall/sum"))

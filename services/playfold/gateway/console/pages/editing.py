@@ -9,7 +9,7 @@ from playfold.engine.catalog.model import RECALL
 from playfold.gateway.console.addresses import within
 from playfold.gateway.console.routing import Page
 from playfold.gateway.console.visits import Refused, Visit, Visitor
-from playfold.platform.problems import Conflict, InvalidInput
+from playfold.platform.problems import InvalidInput
 from playfold.platform.strict_json import BadJson, load_json
 
 router = APIRouter(route_class=Page, prefix="/playbooks/{playbook}/views/{name}/edit")
@@ -36,15 +36,6 @@ async def try_it(visit: Visitor, playbook: str, name: str) -> Response:
 
 @router.post("/save")
 async def save(visit: Visitor, playbook: str, name: str) -> Response:
-    # An update revives a retired function, and retiring leaves the version that the form expects.
-    definition = await visit.get("get_definition", playbook=playbook, type=RECALL, name=name)
-    if definition["status"] == "retired":
-        retired = Conflict(
-            "retired",
-            f"{name} has been retired, so nothing was saved. To bring it back, copy your text to "
-            f"{name}.md and run `playfold save {playbook} {name}.md`.",
-        )
-        return await _editor(visit, playbook, name, Refused(retired.as_json()))
     version = visit.form.get("version", "")
     saved = await visit.attempt(
         "update_definition",
