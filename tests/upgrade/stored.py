@@ -71,7 +71,7 @@ def views_go_on_from_their_checkpoints(deployment):
     playbook.produce(event(type="filler") for _ in range(100_000))
     playbook.publish(*events[100:], events[-1], *events_for(("gone", 0), ("gone", "clear")))
     playbook.produce([b"not an event"])
-    playbook.live("lists", LISTS)
+    playbook.live("lists", LISTS.replace(", key: string", ""))  # 0.1.0 gives a fold no key.
     playbook.live("chain", NOTHING)
     ok(playbook.update("chain", CHAIN))
     assert playbook.wait("chain", state="live", version=2)["duplicates"] == 1
