@@ -111,9 +111,9 @@ def try_(
                 read = read_events(events, bars, ReadOptions(format, type, source), skip)
                 tried = asyncio.run(offline.try_events(document, islice(read, until), options))
     except Refused as refused:
-        raise _with_positions(document, as_refusal(refused)) from None
+        raise document.by_line(as_refusal(refused)) from None
     except Problem as problem:
-        raise _with_positions(document, Refusal(problem.detail, problem.as_json())) from None
+        raise document.by_line(Refusal(problem.detail, problem.as_json())) from None
     _show(document, tried, as_json=as_json)
     if tried["stalled"] or tried["failing_filters"]:
         raise typer.Exit(1)
@@ -151,8 +151,3 @@ def _brief(value: Any) -> Any:
     if len(text) <= _BRIEF_CHARACTERS and json.dumps(value, indent=2).count("\n") < _BRIEF_LINES:
         return value
     return f"{text[:200]}… ({len(text):,} characters; --json prints them all)"
-
-
-def _with_positions(document: Document, refusal: Refusal) -> Refusal:
-    lines = error_lines(document.located((refusal.problem or {}).get("errors", ())))
-    return Refusal("\n".join(lines), refusal.problem) if lines else refusal

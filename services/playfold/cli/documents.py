@@ -69,6 +69,11 @@ class Document:
         placed = ((error, *self.place(error["line"])) for error in errors if "line" in error)
         return [{"file": str(file), **error, "line": line} for error, file, line in placed]
 
+    def by_line(self, refusal: Refusal) -> Refusal:
+        """The refusal told by the lines of the document's files, if it names any."""
+        lines = error_lines(self.located((refusal.problem or {}).get("errors", ())))
+        return Refusal("\n".join(lines), refusal.problem) if lines else refusal
+
 
 def error_lines(located: Iterable[Mapping[str, Any]]) -> list[str]:
     return [f"{e['file']}:{e['line']}:{e.get('column', 1)}: {e['detail']}" for e in located]

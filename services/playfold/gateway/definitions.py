@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec.structs import asdict
@@ -16,7 +17,7 @@ from playfold.engine.catalog.commands import (
     RollView,
     SaveDefinition,
 )
-from playfold.engine.catalog.model import RECALL, Definition, Playbook
+from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
 from playfold.engine.views.standing import Standing
@@ -173,15 +174,8 @@ class Definitions:
         playbook.require_active()
         await require_sound(self._context.checker, new.source, type)
         earlier = playbook.definitions.get((type, name)) if expected else None
-        view: Literal["rebuild", "roll", "keep"] = "rebuild"
-        abandons = None
         if type == RECALL:
             await require_lookups(self._context.engine, playbook, name, new.source)
-            abandons = await self._keeps_view(earlier, expected, new.source) if earlier else None
-            if abandons is not None:
-                view = "keep"
-            elif earlier and new.rolling:
-                view = "roll"
         command = SaveDefinition(
             **stamp(caller, playbook.id),
             type=type,
@@ -191,28 +185,37 @@ class Definitions:
             expected_version=expected,
             limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
         )
-        if earlier and (earlier.retired or view != "rebuild"):
-            command = ReviseDefinition(**asdict(command), view=view, abandons=abandons or ())
-        await self._context.submit(command)
+        await self._context.submit(
+            await self._revised(command, earlier, rolling=new.rolling) if earlier else command
+        )
 
-    async def _keeps_view(
-        self, definition: Definition, expected: int, source: str
-    ) -> tuple[str, ...] | None:
-        """None if the source needs a new view. Otherwise, the ids of the builds that it abandons.
+    async def _revised(
+        self, save: SaveDefinition, earlier: Definition, *, rolling: bool
+    ) -> SaveDefinition:
+        """The command that keeps the view, rolls it or revives the name, if the save does so."""
+        revision = partial(ReviseDefinition, **asdict(save))
+        if save.type == RECALL:
+            if kept := self._build_to_keep(earlier, save.expected_version):
+                later = earlier.builds[earlier.builds.index(kept) + 1 :]
+                if await self._context.engine.folds_alike(kept.version.source, save.source):
+                    return revision(view="keep", abandons=tuple(build.id for build in later))
+            if rolling:
+                return revision(view="roll")
+        return revision(view="rebuild") if earlier.retired else save
+
+    def _build_to_keep(self, definition: Definition, expected: int) -> Build | None:
+        """The build that a new version keeps if it folds alike.
 
         It may return to the live view from a rolling build that has stalled, since that can no
         longer take over. A stalled view is never kept, so that its stall is of the new source.
         """
         if definition.retired or definition.current.number != expected:
             return None
-        checkpoints, kept = self._state.checkpoints, definition.builds[-1]
-        if (head := checkpoints.of(kept)) and head.stall:
-            if checkpoints.serving(definition) is kept:
-                return None
-            kept = checkpoints.serving(definition)
-        later = tuple(one.id for one in definition.builds[definition.builds.index(kept) + 1 :])
-        alike = await self._context.engine.folds_alike(kept.version.source, source)
-        return later if alike else None
+        checkpoints, latest = self._state.checkpoints, definition.builds[-1]
+        if (head := checkpoints.of(latest)) is None or not head.stall:
+            return latest
+        serving = checkpoints.serving(definition)
+        return None if serving is latest else serving
 
     async def info(
         self, playbook: Playbook, definition: Definition, number: int | None

@@ -30,18 +30,10 @@ def read_workflow(source: str, *, stored: bool = False) -> Workflow:
     Pass `stored` for a source that was accepted once, which leaves out the verdicts on its
     schemas. All other rules are part of the stored format, and may only ever be relaxed.
     """
-    section = whole(source)
-    try:
-        return read_naming_false_spaces(
-            section, lambda yaml: _read(source, yaml, stored), stored=stored
-        )
-    except Flawed as refusal:
-        # The YAML reader's messages speak of front matter, which a workflow does not have.
-        flaws = [
-            replace(flaw, message=flaw.message.replace("he front matter", "he workflow"))
-            for flaw in refusal.flaws
-        ]
-        raise Flawed(flaws) from None
+    section = replace(whole(source), noun="workflow")
+    return read_naming_false_spaces(
+        section, lambda yaml: _read(source, yaml, stored), stored=stored
+    )
 
 
 def _read(source: str, section: Section, stored: bool) -> Workflow:

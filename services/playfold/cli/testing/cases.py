@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,24 +38,14 @@ class Case:
 def read_cases(file: Path) -> list[Case]:
     """Raises `Flawed`, or a `Refusal` if the file cannot be read."""
     text = read_text(file, MAX_BYTES, f"A file of cases is at most {MAX_BYTES:,} bytes.")
-    yaml = Section(re.sub(r"\r\n?", "\n", text) + "\n", 1)
-    try:
-        return read_naming_false_spaces(yaml, _read, stored=False)
-    except Flawed as refusal:
-        # The YAML reader's messages speak of front matter, which this file does not have.
-        raise Flawed(
-            replace(
-                flaw,
-                line=max(flaw.line, 1),
-                message=flaw.message.replace("front matter", "file"),
-            )
-            for flaw in refusal.flaws
-        ) from None
+    yaml = Section(re.sub(r"\r\n?", "\n", text) + "\n", 1, "file")
+    return read_naming_false_spaces(yaml, _read, stored=False)
 
 
 def _read(yaml: Section) -> list[Case]:
     flaws: list[Flaw] = []
     root = read_yaml(yaml, flaws)
+    root.line = max(root.line, yaml.first_line)
     listed = members(root, "the file", ["cases"], flaws).get("cases")
     if listed is None or not isinstance(listed.value, list) or not listed.value:
         raise Flawed(

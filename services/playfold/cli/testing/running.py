@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from playfold.cli import offline
-from playfold.cli.documents import Document, error_lines
+from playfold.cli.documents import Document
 from playfold.cli.output import Refusal
 from playfold.cli.testing.cases import Case, read_cases
 from playfold.cli.traces import log_lines
@@ -96,8 +96,7 @@ async def _run(
 
 
 def _worded(problem: Problem, document: Document) -> str:
-    lines = error_lines(document.located(cause.as_json() for cause in problem.errors))
-    return "\n".join(lines) or problem.detail
+    return str(document.by_line(Refusal(problem.detail, problem.as_json())))
 
 
 def _difference(expected: Any, actual: Any) -> str | None:

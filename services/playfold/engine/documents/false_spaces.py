@@ -7,6 +7,7 @@ a filter for the type `order.paid`, with such a space before it, would never mat
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from playfold.engine.documents.flaws import Flaw, Flawed
@@ -52,7 +53,7 @@ def _first_harmful(read: Callable[[Section], object], yaml: Section) -> int:
 
 def _flaws(read: Callable[[Section], object], text: str, yaml: Section) -> list[Flaw]:
     try:
-        read(Section(text, yaml.first_line))
+        read(replace(yaml, text=text))
     except Flawed as refusal:
         return refusal.flaws
     return []

@@ -51,7 +51,7 @@ def read_yaml(section: Section, flaws: list[Flaw]) -> Node:
         offset, problem = tree.offset, "an escape or a directive after this point is out of range"
     else:
         return tree.root
-    raise tree.refusal(offset, f"The front matter is not valid YAML: {problem}.")
+    raise tree.refusal(offset, f"The {section.noun} is not valid YAML: {problem}.")
 
 
 def _syntax_problem(error: MarkedYAMLError, text: str) -> tuple[int, str]:
@@ -108,7 +108,9 @@ class _Tree:
         match event:
             case events.DocumentStartEvent():
                 if self._begun:
-                    raise self.refusal(self.offset, "The front matter is one YAML document.")
+                    raise self.refusal(
+                        self.offset, f"The {self._section.noun} is one YAML document."
+                    )
                 self._begun = True
             case events.AliasEvent():
                 self._repeat(event.anchor)
@@ -152,9 +154,13 @@ class _Tree:
         self._expanded += characters
         if self._expanded > MAX_EXPANDED_CHARACTERS:
             limit = f"{MAX_EXPANDED_CHARACTERS:,} characters"
-            raise self.refusal(self.offset, f"Aliases expand the front matter past {limit}.")
+            raise self.refusal(
+                self.offset, f"Aliases expand the {self._section.noun} past {limit}."
+            )
         if len(self._open) + height > MAX_NESTING:
-            raise self.refusal(self.offset, f"The front matter nests more than {MAX_NESTING} deep.")
+            raise self.refusal(
+                self.offset, f"The {self._section.noun} nests more than {MAX_NESTING} deep."
+            )
 
     def _add(self, node: Node, anchor: str | None, characters: int) -> None:
         if anchor is not None:

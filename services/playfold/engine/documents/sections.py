@@ -19,6 +19,8 @@ class Section:
 
     text: str
     first_line: int
+    noun: str = "front matter"
+    """What messages call it, if it is read as YAML."""
 
     def place(self, offset: int) -> tuple[int, int]:
         """The line and column, in the document, of a character of this section."""

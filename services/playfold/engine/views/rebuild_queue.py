@@ -14,6 +14,11 @@ def waiting(playbook: Playbook, checkpoints: Checkpoints) -> list[Build]:
     return [build for build in playbook.builds() if checkpoints.of(build) is None]
 
 
+def place(playbook: Playbook, checkpoints: Checkpoints, build: Build) -> int:
+    """Where a waiting build is in line, counting from 1."""
+    return [waiter.id for waiter in waiting(playbook, checkpoints)].index(build.id) + 1
+
+
 def due(playbook: Playbook, checkpoints: Checkpoints, slots: int) -> list[Build]:
     """The waiting builds for which a slot is free. Live and stalled views hold none."""
     begun = (checkpoints.of(build) for build in playbook.builds())

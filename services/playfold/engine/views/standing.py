@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from playfold.engine.catalog.model import Build, Definition, Playbook
+from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.rebuild_queue import waiting
 from playfold.engine.views.records import EventLabel, FilterError, Head, KeyedHead, Stall
 
 STALE_MS = 30_000
@@ -115,7 +115,6 @@ def standing_of(
     """`end` is the history's high watermark, and `age_ms` the age of its folder's heartbeat."""
     head = checkpoints.of(build)
     if head is None:
-        line = [waiter.id for waiter in waiting(playbook, checkpoints)]
         lag = max(0, end - build.origin.start)
         return Standing(
             name=build.name,
@@ -127,7 +126,7 @@ def standing_of(
             age_ms=age_ms,
             stale=age_ms > STALE_MS,
             partial=build.partial,
-            queue_position=line.index(build.id) + 1,
+            queue_position=queue.place(playbook, checkpoints, build),
         )
     lag = max(0, max(end, head.target) - head.position)
     # Without `behind_since`, the view was current at the last heartbeat.

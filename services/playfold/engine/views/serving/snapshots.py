@@ -9,7 +9,7 @@ from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_state import as_expiry, has_expired, view_of
 from playfold.engine.sandbox.key_views import Read
-from playfold.engine.views.rebuild_queue import waiting
+from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.records import ExpiringHead, Head, KeyedHead, build_key
 from playfold.engine.views.serving.state import ServedState
 from playfold.engine.views.stalls import describe_stall
@@ -226,8 +226,7 @@ class Snapshots:
             self._state.checkpoints.of(build),
         )
         if head is None:
-            line = [waiter.id for waiter in waiting(playbook, self._state.checkpoints)]
-            place = line.index(build.id) + 1
+            place = queue.place(playbook, self._state.checkpoints, build)
             return Unavailable("rebuilding", f"{what} is number {place} in line to be built.")
         if stalled := Stalled.of(head):
             causes = [Cause(stalled.error, line=stalled.line)] if stalled.line else []
