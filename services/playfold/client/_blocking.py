@@ -58,6 +58,7 @@ class Client(Base[httpx.Client]):
     retire_definition = _one(operations.retire_definition)
     run_definition = _one(operations.run_definition)
     get_run = _one(operations.get_run)
+    cancel_run = _one(operations.cancel_run)
     list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
     answer = _one(views.answer)
@@ -68,6 +69,7 @@ class Client(Base[httpx.Client]):
     list_keys = _each(views.list_keys)
     get_key = _one(views.get_key)
     list_samples = _each(views.list_samples)
+    get_view_metrics = _one(views.get_view_metrics)
 
     put_bot = _one(bots.put_bot)
     get_bot = _one(bots.get_bot)

@@ -193,6 +193,11 @@ def get_run(playbook: str, run_id: str, *, wait: float | None = None) -> Call[Ru
     )
 
 
+def cancel_run(playbook: str, run_id: str) -> Call[Run]:
+    """Ends a run, and those that it awaits. A run that has already ended is left as it is."""
+    return Call("POST", route("playbooks", playbook, "runs", run_id, "cancel"), reading(Run))
+
+
 def list_runs(
     playbook: str,
     *,

@@ -103,6 +103,16 @@ class FilterError(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Changes(Result):
+    """The compacted topic that holds a copy of a view, for other systems."""
+
+    topic: str
+    state: str
+    """`copying`, `current` or `failed`."""
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Standing(Result):
     name: str
     version: int
@@ -130,6 +140,10 @@ class Standing(Result):
     last_mismatch: FilterError | None = None
     failing_filters: tuple[int, ...] = ()
     """Those that failed on every event they were given, by index in `source.events`."""
+    emitted: int = 0
+    too_deep: int = 0
+    """The events that were not emitted, because their chain of causes was too long."""
+    changes: Changes | None = None
     rolling: "Standing | None" = None
     """The standing of a build that is to replace this one, once it has caught up."""
 
@@ -150,6 +164,8 @@ class Definition(Result):
     ranked: bool = False
     expires_ms: int | None = None
     lookups: tuple[str, ...] = ()
+    schedule: dict[str, Any] | None = None
+    """What starts a workflow by itself."""
     standing: Standing | None = None
 
 
@@ -183,6 +199,10 @@ class Run(Result):
     version: int | None = None
     caller: str | None = None
     called_by: str | None = None
+    triggerkind: str | None = None
+    """`event`, `cron` or `every`, if a workflow's schedule started it."""
+    triggerreference: str | None = None
+    """The event or the due time that started it."""
     started_at: str | None = None
     ended_at: str | None = None
     note: str | None = None
@@ -204,6 +224,9 @@ class Trial(Result):
     last_filter_error: FilterError | None = None
     mismatched: int = 0
     last_mismatch: FilterError | None = None
+    emitted: int = 0
+    emissions: list[dict[str, Any]] = field(default_factory=list)
+    """The events that the function would have emitted."""
     trace: Any = None
     """What the code logged and what each event changed, as JSON."""
     failing_filters: tuple[int, ...] = ()

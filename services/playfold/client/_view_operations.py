@@ -108,6 +108,11 @@ def list_samples(playbook: str, name: str) -> Pages[Sample]:
     return Pages(route("playbooks", playbook, "views", name, "samples"), Sample, {})
 
 
+def get_view_metrics(playbook: str) -> Call[str]:
+    """The values that a playbook's recall functions declare as `metrics`, in Prometheus' format."""
+    return Call("GET", route("playbooks", playbook, "metrics"), lambda reply: reply.text)
+
+
 def _freshness(
     after: int | str | None, previous: bool, min_version: int | None, max_age: float | None
 ) -> dict[str, object]:
