@@ -47,6 +47,11 @@ async def require_lookups(engine: Engine, playbook: Playbook, name: str, source:
         refuse_if_flawed(lookup_flaws(lookups, name, keyed))
 
 
+def reacts_to_events(document: RecallDocument | ReasoningFunction | Workflow) -> bool:
+    """Whether events that come after its save can make it emit, or start its runs."""
+    return isinstance(document, RecallDocument) and bool(document.emit)
+
+
 def refuse_if_flawed(flaws: list[Flaw]) -> None:
     if flaws:
         count = "a problem" if len(flaws) == 1 else f"{len(flaws)} problems, the first"

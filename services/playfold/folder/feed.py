@@ -44,7 +44,7 @@ class Feed:
         self._grown = Signal()
         self._reading: asyncio.Task[None] | None = None
         self._seen_end: int | None = None
-        self._doubted = False
+        self._doubted = self._unwanted = False
         self._rewind()
 
     @property
@@ -73,6 +73,8 @@ class Feed:
                         yield page
         finally:
             del self._cursors[cursor]
+            if self._unwanted:
+                self.sleep_when_unread()
 
     def observe(self, history: TopicMetadata | None, position: int) -> None:
         """Deletes the segments of records that the topic has lost.
@@ -86,6 +88,12 @@ class Feed:
             self._start_over()
         elif history and history.start and not self._doubted:
             self._sealer.delete_before(history.start)
+
+    def sleep_when_unread(self) -> None:
+        """As `sleep`, once nobody is reading its pages."""
+        self._unwanted = bool(self._cursors)
+        if not self._cursors:
+            self.sleep()
 
     def sleep(self) -> list[asyncio.Task[None]]:
         """Stops reading, until a view asks for pages again. Gives what is still to end."""

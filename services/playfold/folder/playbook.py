@@ -88,7 +88,7 @@ class PlaybookFolder:
                 )
             self.views[key].update(build, replaces.get(key))
         if not self.positions():
-            self.feed.sleep()
+            self.feed.sleep_when_unread()
         self._obsolete = queue.obsolete(self.playbook, self._committed)
         self._on_progress()
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec.structs import asdict
 from pydantic import Field
 
-from playfold.agents.definitions import Documents, require_lookups, require_sound
+from playfold.agents.definitions import Documents, reacts_to_events, require_lookups, require_sound
 from playfold.engine.catalog.commands import (
     SEMANTICS,
     Origin,
@@ -185,9 +185,18 @@ class Definitions:
             expected_version=expected,
             limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
         )
-        await self._context.submit(
-            await self._revised(command, earlier, rolling=new.rolling) if earlier else command
-        )
+        if earlier:
+            command = await self._revised(command, earlier, rolling=new.rolling)
+        if reacts_to_events(await self._documents.of(type, new.source)):
+            fields: dict[str, Any] = {"view": "rebuild", **asdict(command)}
+            fields["history_end"] = await self._end_of(playbook)
+            command = ReviseDefinition(**fields)
+        await self._context.submit(command)
+
+    async def _end_of(self, playbook: Playbook) -> Origin:
+        cluster, history = self._state.cluster, self._state.history(playbook)
+        topic, _, _ = await cluster.extent(history[0])
+        return Origin(topic.id, await cluster.end(history))
 
     async def _revised(
         self, save: SaveDefinition, earlier: Definition, *, rolling: bool

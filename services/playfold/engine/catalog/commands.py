@@ -51,6 +51,8 @@ class ReviseDefinition(SaveDefinition, frozen=True):
     view: Literal["rebuild", "roll", "keep"]
     abandons: tuple[str, ...] = ()
     """With `keep`, the latest builds, by id, if the view to keep is the one before them."""
+    history_end: Origin | None = None
+    """Given if the version emits events or is triggered by them. Earlier events cause nothing."""
 
 
 class RetireDefinition(Command, frozen=True):

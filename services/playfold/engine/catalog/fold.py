@@ -51,7 +51,7 @@ class Catalog:
             return
         playbook = self.playbook(command.playbook)
         match command:
-            case ReviseDefinition() if playbook.definition(command.type, command.name).retired:
+            case ReviseDefinition() if _is_retired(playbook, command):
                 _require_room(playbook, command)
                 _require_number(
                     playbook.definition(command.type, command.name), command.expected_version
@@ -109,6 +109,7 @@ class Catalog:
                 definition = playbook.definition(command.type, command.name)
                 if not definition.retired:
                     definition.retired, definition.retired_builds = True, len(definition.builds)
+                    definition.retired_versions = len(definition.versions)
                     _announce(playbook, "definition_retired", definition, command)
 
     def _save(self, playbook: Playbook, command: SaveDefinition) -> None:
@@ -119,7 +120,10 @@ class Catalog:
         if not is_new and definition.current.source == command.source:
             return
         number = len(definition.versions) + 1
-        definition.versions.append(Version(number, command.source, command.time, command.caller))
+        end = command.history_end if isinstance(command, ReviseDefinition) else None
+        definition.versions.append(
+            Version(number, command.source, command.time, command.caller, end)
+        )
         event_type = "definition_created" if is_new else "definition_updated"
         _announce(playbook, event_type, definition, command)
         view = "rebuild"
@@ -170,6 +174,11 @@ def _abandon(builds: list[Build], ids: tuple[str, ...]) -> bool:
 
 def _announce(playbook: Playbook, type: str, definition: Definition, command: Command) -> None:
     playbook.changes.append(Change(type, definition, definition.current.number, command))
+
+
+def _is_retired(playbook: Playbook, command: SaveDefinition) -> bool:
+    existing = playbook.definitions.get((command.type, command.name))
+    return existing is not None and existing.retired
 
 
 def _require_unused(playbook: Playbook, command: SaveDefinition) -> None:

@@ -1,6 +1,7 @@
 """The catalog's state: playbooks, their sources and definitions, and the builds of views."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from playfold.engine.catalog.commands import AddSource, Command, CreatePlaybook, Origin
 from playfold.platform.problems import Conflict, NotFound, quoted
@@ -19,6 +20,8 @@ class Version:
     source: str
     time: int
     caller: str
+    history_end: Origin | None = None
+    """Where the history ended at its save, if it emits events or is triggered by them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,7 @@ class Definition:
     retired: bool = False
     retired_builds: int = 0
     """How many of the builds date from before it was last retired. None of those may answer."""
+    retired_versions: int = 0
 
     @property
     def lineage(self) -> list[Build]:
@@ -58,6 +62,11 @@ class Definition:
     @property
     def current(self) -> Version:
         return self.versions[-1]
+
+    def reacting(self, last: Version) -> list[Version]:
+        """The unbroken run of versions up to this one that react to events, oldest first."""
+        since_revival = self.versions[self.retired_versions : last.number]
+        return list(takewhile(lambda one: one.history_end, reversed(since_revival)))[::-1]
 
     def version(self, number: int | None) -> Version:
         if number is None:

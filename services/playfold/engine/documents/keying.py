@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from playfold.engine.documents.durations import milliseconds
 from playfold.engine.documents.flaws import Flaw
 from playfold.engine.documents.nodes import Node
-from playfold.engine.documents.source_events import Expression, is_expression, read_expression
+from playfold.engine.documents.source_events import Expression, require_expression
 
 MAX_KEY_BYTES = 256
 MAX_EXPIRY_DAYS = 3650
@@ -43,10 +43,8 @@ def read_keying(found: Mapping[str, Node], flaws: list[Flaw]) -> Keying | None:
 
     expressions = {}
     for name in _EXAMPLES.keys() & given:
-        if is_expression(node := found[name]):
-            expressions[name] = read_expression(node, flaws, _EXAMPLES[name])
-        else:
-            flaws.append(node.flaw(f"`{name}` is an expression, such as {_example(name)}."))
+        if expression := require_expression(found[name], name, flaws, _EXAMPLES[name]):
+            expressions[name] = expression
     expires_ms = _read_expiry(found["view.expires"], flaws) if "view.expires" in found else None
     if not {of_event, "input.key"} <= expressions.keys():
         return None

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from playfold.engine.documents.emit_rules import EmitRule, read_emit_rules
 from playfold.engine.documents.flaws import Flaw, Flawed
 from playfold.engine.documents.headings import read_document, read_heading, read_schemas
 from playfold.engine.documents.keying import Keying, read_keying
 from playfold.engine.documents.lookups import Lookup, read_lookups
+from playfold.engine.documents.metrics import ViewMetric, read_metrics
 from playfold.engine.documents.nodes import Node, inexact_integers
 from playfold.engine.documents.schema import MAX_DEPTH, Schema
 from playfold.engine.documents.sections import Section
@@ -22,7 +24,7 @@ SECTIONS = {
     "input": ("schema", "key"),
     "output": ("schema",),
 }
-KEYS = ("language", "description", "lookups", *SECTIONS)
+KEYS = ("language", "description", "lookups", "emit", "changes", "metrics", *SECTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,10 @@ class RecallDocument:
     keying: Keying | None = None
     """Set for a keyed view. The initial view and its schema then apply to each key."""
     lookups: tuple[Lookup, ...] = ()
+    emit: tuple[EmitRule, ...] = ()
+    changes: bool = False
+    """Whether the view is mirrored to a compacted topic of its own."""
+    metrics: tuple[ViewMetric, ...] = ()
 
 
 def parse_recall(source: str, *, stored: bool = False) -> RecallDocument:
@@ -70,7 +76,10 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         flaws.append(root.keys.get("source", root).flaw(message))
 
     keying = read_keying(found, flaws)
-    lookups = read_lookups(root.children["lookups"], flaws) if "lookups" in root.children else ()
+    top = root.children
+    lookups = read_lookups(top["lookups"], flaws) if "lookups" in top else ()
+    emit = read_emit_rules(top["emit"], flaws) if "emit" in top else ()
+    metrics = read_metrics(top["metrics"], flaws) if "metrics" in top else ()
     schemas = read_schemas(found, SECTIONS, flaws, stored=stored)
 
     place = root.keys.get("view", root)
@@ -94,12 +103,17 @@ def _read(source: str, front_matter: Section, body: Section, stored: bool) -> Re
         module_line=body.first_line,
         keying=keying,
         lookups=lookups,
+        emit=emit,
+        changes=root.value.get("changes", False),
+        metrics=metrics,
     )
 
 
 def _heading_flaws(root: Node) -> Iterator[Flaw]:
     if root.value.get("language") != "typescript":
         yield root.at(["language"]).flaw("A recall document needs `language: typescript`.")
+    if not isinstance(root.value.get("changes", False), bool):
+        yield root.at(["changes"]).flaw("`changes` is `true` or `false`.")
     if description := root.children.get("description"):
         if not isinstance(description.value, str):
             yield description.flaw("`description` must be text.")

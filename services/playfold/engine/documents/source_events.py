@@ -126,6 +126,14 @@ def is_expression(node: Node) -> bool:
     return isinstance(node.value, str) and node.value.lstrip().startswith("${")
 
 
+def require_expression(node: Node, name: str, flaws: list[Flaw], example: str) -> Expression | None:
+    """Reads the member of this name, which can be nothing but an expression."""
+    if is_expression(node):
+        return read_expression(node, flaws, example)
+    flaws.append(node.flaw(f"`{name}` is an expression, such as `'${{ {example} }}'`."))
+    return None
+
+
 def read_expression(node: Node, flaws: list[Flaw], example: str) -> Expression:
     whole = node.value.strip()
     text = whole[2:-1].strip()

@@ -13,7 +13,7 @@ from playfold.engine.events.event import Filter
 from playfold.engine.events.json_text import as_text, members
 from playfold.engine.events.page import Array, Kind, Page
 
-_RUN_TYPES = frozenset({"run_started", "run_succeeded", "run_rejected", "run_failed"})
+RUN_TYPES = frozenset({"run_started", "run_succeeded", "run_rejected", "run_failed"})
 
 
 class Selection(NamedTuple):
@@ -66,7 +66,7 @@ class Selector:
         self._by_type_alone = {each.type: 0 for each in filters}
         # The types whose events have to be looked into.
         self._by_attributes: dict[str, list[tuple[int, Mapping[str, str]]]] = {
-            type: [] for type in _RUN_TYPES & self._by_type_alone.keys()
+            type: [] for type in RUN_TYPES & self._by_type_alone.keys()
         }
         for index, each in enumerate(filters):
             if each.attributes:
@@ -123,7 +123,7 @@ class Selector:
 
     def _mask(self, type: str, values: tuple[str | None, ...]) -> int:
         event = dict(zip(self._names, values, strict=True), data=None)
-        if type in _RUN_TYPES and event["subject"] == self._own_subject:
+        if type in RUN_TYPES and event["subject"] == self._own_subject:
             return 0
         passed = (
             bit for bit, wanted in self._by_attributes[type] if wanted.items() <= event.items()

@@ -28,7 +28,7 @@ class TypedExpression(msgspec.Struct, frozen=True, rename="camel"):
     """The TypeScript type of each variable in scope, by name, such as `$data`."""
     noun: str
     """What messages call the expression, such as "A key"."""
-    gives: Literal["key", "keys", "rank"] | None = None
+    gives: Literal["key", "keys", "rank", "condition", "metric"] | None = None
     """What its result must be fit for."""
 
 
@@ -167,10 +167,10 @@ def _read_recall(source: str) -> tuple[dict[str, object], list[TypedExpression]]
         for index, data in enumerate(document.data_filters)
         if isinstance(data, Expression)
     ]
+    event = {"$event": event_type(document, "any")}
+    view = {"$view": "View" if document.view_schema else "any"}
     if keying := document.keying:
-        event = {"$event": event_type(document, "any")}
         input = {"$input": "Input" if document.input_schema else "any"}
-        view = {"$view": "View" if document.view_schema else "any"}
         if keying.several:
             expressions.append(TypedExpression(keying.of_event, event, "`view.keys`", "keys"))
         else:
@@ -178,6 +178,13 @@ def _read_recall(source: str) -> tuple[dict[str, object], list[TypedExpression]]
         expressions.append(TypedExpression(keying.of_input, input, "A key", "key"))
         if keying.rank:
             expressions.append(TypedExpression(keying.rank, view, "A rank", "rank"))
+    state = view | {"$key": "string"} if keying else view
+    step = {"$before": view["$view"], **state, **event}
+    for rule in document.emit:
+        expressions.append(TypedExpression(rule.when, step, "`when`", "condition"))
+        expressions += [TypedExpression(rule.data, step, "`data`")] if rule.data else []
+    for metric in document.metrics:
+        expressions.append(TypedExpression(metric.value, state, "A metric's value", "metric"))
     types = declare_types(document)
     return {"types": types, "module": document.module, "keyed": bool(keying)}, expressions
 

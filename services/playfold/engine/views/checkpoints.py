@@ -11,6 +11,8 @@ from playfold.engine.views.records import (
     HEARTBEAT_KEY,
     ONLY_KEY,
     Announced,
+    ChangesCursor,
+    EmitCursor,
     Head,
     Heartbeat,
     KeyedHead,
@@ -22,6 +24,7 @@ from playfold.engine.views.records import (
     patch_key,
     state_key,
 )
+from playfold.engine.views.trigger_cursor import TriggerCursor
 from playfold.platform.formats import UnknownFormat
 from playfold.platform.problems import quoted
 
@@ -46,6 +49,10 @@ class Checkpoints:
         self.schemas: dict[str, dict[SchemaId, ResolvedSchema]] = {}
         self.segments: dict[str, dict[int, SegmentEntry]] = {}
         """By playbook, and then by the segment's first offset."""
+        self.emits: dict[str, EmitCursor] = {}
+        self.changes: dict[str, ChangesCursor] = {}
+        self.triggers: dict[str, TriggerCursor] = {}
+        """These three are by Kafka key."""
         self._latest_states: dict[str, State] = {}
         self._latest_patches: dict[str, StatePatch] = {}
 
@@ -119,6 +126,15 @@ class Checkpoints:
                 self.segments.setdefault(playbook, {})[entry.start] = entry
             case [playbook, "@segment", start], None if start.isdecimal():
                 self.segments.get(playbook, {}).pop(int(start), None)
+            case [_, "@emit", _], EmitCursor() as emit:
+                self.emits[key] = emit
+            case [_, "@changes", _], ChangesCursor() as changes:
+                self.changes[key] = changes
+            case [_, "@trigger", _], TriggerCursor() as trigger:
+                self.triggers[key] = trigger
+            case [_, "@emit" | "@changes" | "@trigger", _], None:
+                for cursors in (self.emits, self.changes, self.triggers):
+                    cursors.pop(key, None)
             case _, None:
                 pass  # A tombstone for something that this reader does not hold.
             case _:

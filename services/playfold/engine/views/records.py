@@ -11,6 +11,7 @@ from playfold.engine.events.event import SchemaId
 from playfold.engine.events.resolved_schema import ResolvedSchema
 from playfold.engine.history.directory import SegmentEntry
 from playfold.engine.sandbox.key_state import EXPIRY, INDEXED, RANK
+from playfold.engine.views.trigger_cursor import TriggerCursor
 from playfold.platform.formats import Formats, UnknownFormat
 
 # This and `FilterError` are dataclasses because replies hold them, and OpenAPI describes those.
@@ -106,9 +107,31 @@ class Announced(Struct, frozen=True):
     count: int
 
 
-Stored = (
-    Head | State | StatePatch | KeyState | Heartbeat | Announced | ResolvedSchema | SegmentEntry
-)
+class EmitCursor(Struct, frozen=True):
+    """How far a function's `emit` rules have been applied, by whichever of its builds."""
+
+    history_id: str
+    position: int
+    emitted: int = 0
+    too_deep: int = 0
+
+
+class ChangesCursor(Struct, frozen=True):
+    """Which build a function's changes topic follows. `schemas/views` documents each field."""
+
+    state: Literal["copying", "current", "failed"]
+    topic: str
+    topic_id: str = ""
+    build: str = ""
+    swept: int = 0
+    sweep_until: int = 0
+    next_key: str = ""
+    error: str | None = None
+
+
+OfBuild = Head | State | StatePatch | KeyState
+OfDefinition = EmitCursor | ChangesCursor | TriggerCursor
+Stored = OfBuild | OfDefinition | Heartbeat | Announced | ResolvedSchema | SegmentEntry
 
 RECORDS: Formats[Stored] = Formats(
     "views", [KeyedHead, ExpiringHead, IndexedKeyState, *get_args(Stored)]
@@ -147,6 +170,18 @@ def announced_key(subject: str) -> str:
     """The subject is a playbook's id for its definitions, and `<id>/bots` for its bots."""
     playbook, slash, part = subject.partition("/")
     return f"{playbook}/@announced{slash}{part}"
+
+
+def emit_key(playbook: str, name: str) -> str:
+    return f"{playbook}/@emit/{name}"
+
+
+def changes_key(playbook: str, name: str) -> str:
+    return f"{playbook}/@changes/{name}"
+
+
+def trigger_key(playbook: str, name: str) -> str:
+    return f"{playbook}/@trigger/{name}"
 
 
 def schema_key(playbook: str, schema_id: SchemaId) -> str:

@@ -16,5 +16,11 @@ interface ExpressionResults {
   key: string | null | undefined;
   keys: readonly (string | null | undefined)[] | null | undefined;
   rank: number | null | undefined;
+  condition: boolean | null | undefined;
+  metric:
+    | number
+    | readonly { labels: Record<string, string>; value: number | null | undefined }[]
+    | null
+    | undefined;
   array: any[];
 }

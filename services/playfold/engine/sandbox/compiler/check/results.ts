@@ -1,4 +1,4 @@
-/** Whether an expression gives a key, an array of keys or a rank, as its place requires. */
+/** Whether an expression gives what its place requires, such as a key or a rank. */
 
 import ts from "./typescript.js";
 import { globalType } from "./library.ts";
@@ -6,12 +6,14 @@ import { at, type Problem } from "./problem.ts";
 
 const Kind = ts.SyntaxKind;
 
-export type ResultKind = "key" | "keys" | "rank";
+export type ResultKind = "key" | "keys" | "rank" | "condition" | "metric";
 
 const RULES: Record<ResultKind, string> = {
   key: "is a string",
   keys: "is an array of strings",
   rank: "is a number or null",
+  condition: "is true or false",
+  metric: "is a number, a list of `{ labels, value }` or null",
 };
 
 // JSON has no functions, so a method that is called on untyped data is a built-in one.
@@ -55,7 +57,8 @@ export function resultProblems(
   let advice = `Convert ${isArray && kind === "keys" ? "each" : "it"}, as with \`String(…)\`.`;
   if (kind === "key" && isArray && ofEvent) advice = "For several keys, use `view.keys`.";
   if (kind === "keys" && !isArray) advice = "For one key, use `view.key`.";
-  if (kind === "rank") advice = "For a time, use `Date.parse(…)`.";
+  if (kind === "rank" || kind === "metric") advice = "For a time, use `Date.parse(…)`.";
+  if (kind === "condition") advice = "Compare it with something.";
   const message = `${noun} ${RULES[kind]}, but this is \`${checker.typeToString(wrong)}\`.`;
   return [{ offset: 0, message: `${message} ${advice}` }];
 }
