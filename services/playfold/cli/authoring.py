@@ -133,7 +133,8 @@ def _show(document: Document, tried: dict[str, Any], *, as_json: bool) -> None:
     else:
         for line in step_lines(trace) if trace else ():
             say(line)
-        shown = {name: value for name, value in tried.items() if name != "trace"}
+        hidden = ("trace",) if tried["emitted"] else ("trace", "emitted", "emissions")
+        shown = {name: value for name, value in tried.items() if name not in hidden}
         if tried["stalled"]:
             shown |= {name: _brief(shown[name]) for name in ("view", "sample") if name in shown}
         print_json(shown, pretty=True)

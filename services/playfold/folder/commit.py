@@ -2,14 +2,15 @@
 
 1. Seal each view's pending changes, with its head as it is at that moment. Folding goes on.
 2. Ask for the id of each history, and leave out any view whose history was recreated meanwhile.
-3. Write the changed keys, then the heads, then any heartbeat, in one transaction.
+3. Write the changed keys, then the heads, then any heartbeat, in one transaction. It also has the
+   events that the views emitted, and the records of their changes topics.
 4. Apply the same records to the local state store.
+5. Give one changes topic that is being brought into line a transaction of its own.
 """
 
 import logging
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from playfold.engine.catalog.model import Build
 from playfold.engine.views.checkpoints import KeyWrites, Write
@@ -27,8 +28,9 @@ from playfold.engine.views.records import (
 from playfold.engine.views.serving.changelog import ViewsReader
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.metrics import COMMIT_SECONDS, KEY_WRITES, STALLS
+from playfold.folder.outputs import Outputs, Plan, Sealed
 from playfold.folder.playbook import ChangedView, PlaybookFolder
-from playfold.platform.kafka import Cluster, KafkaDown, ProducerRecord, Transactions
+from playfold.platform.kafka import Aborted, Cluster, KafkaDown, ProducerRecord, Transactions
 from playfold.platform.kafka.supervisor import FailureStreak
 from playfold.platform.store.key_value import StoreLost
 
@@ -40,12 +42,6 @@ _LIGHT_WEIGHT = 64 << 10
 _WITHOUT_CACHE_SECONDS = 5.0
 
 TOMBSTONES_PER_COMMIT = 5000
-
-
-class _Sealed(NamedTuple):
-    view: ChangedView
-    head: Head
-    changes: list[dict[str, bytes]]
 
 
 class Committer:
@@ -65,22 +61,24 @@ class Committer:
         self._failures = failures
         self._store = changelog.stores[partition]
         self._sweeper = OrphanSweeper(self._store)
+        self._outputs = Outputs(self._store.checkpoints)
         self._restored_at = time.monotonic()
 
     async def commit(self, folders: list[PlaybookFolder], heartbeat: Heartbeat | None) -> bool:
         """Says whether work is left that did not fit in this transaction."""
         changed = [view for f in folders for view in f.changed(everything=heartbeat is not None)]
-        sealed = [_Sealed(v, v.pending.head, v.pending.seal()) for v in _fitting(changed)]
+        sealed = [Sealed(v, v.pending.head, v.pending.seal()) for v in _fitting(changed)]
         left_over = len(sealed) < len(changed)
         writes = [write for folder in folders for write in folder.housekeeping()]
         try:
-            sealed = await self._verified(sealed) if heartbeat or sealed else []
+            plan = await self._plan(sealed) if heartbeat or sealed else Plan()
         except KafkaDown as problem:
             # Nothing was written, so the sealed changes can wait for the next commit.
             log.warning("A commit of partition %d is put off: %s", self._partition, problem)
             self._failures.failed(problem.detail)
             return False
-        keys = self._sweeper.next()
+        sealed, keys = plan.sealed, self._sweeper.next()
+        writes += plan.cursors
         for view, head, changes in sealed:
             changed_keys, records = self._store.checkpoints.writes(view.key, head, changes)
             keys += changed_keys
@@ -93,14 +91,35 @@ class Committer:
                 ]
                 writes += folder.mark_behind(postponed, included)
             writes.append((HEARTBEAT_KEY, heartbeat))
-        if writes or keys:
-            await self.write(writes, [], keys)
+        if (writes or keys) and not await self._write_with_outputs(writes, keys, plan):
+            return True
         for view, head, _ in sealed:
             view.pending.committed()
             if view.committed is None or view.committed.state != head.state:
                 _log_new_state(view.build, head)
                 view.folder.reconcile()
-        return left_over or bool(self._store.orphaned())
+        mirrors = [mirror for folder in folders for mirror in folder.mirrors.values()]
+        for mirror in mirrors if plan.given_up else ():
+            mirror.given_up.fire()
+        if waiting := [mirror for mirror in mirrors if mirror.waiting_since]:
+            await min(waiting, key=lambda mirror: mirror.waiting_since).take_turn(self.write)
+        return left_over or len(waiting) > 1 or bool(self._store.orphaned())
+
+    async def _write_with_outputs(
+        self, writes: list[Write], keys: list[KeyWrites], plan: Plan
+    ) -> bool:
+        """False if another topic may have failed the transaction, which can then be tried anew."""
+        began = time.monotonic()
+        try:
+            await self.write(writes, plan.records, keys)
+        except Aborted as problem:
+            if not plan.topics:
+                raise
+            self._outputs.aborted(plan, problem.detail, time.monotonic() - began)
+            self._sweeper = OrphanSweeper(self._store)
+            return False
+        self._outputs.committed(plan)
+        return True
 
     async def write(
         self, writes: list[Write], others: list[ProducerRecord], keys: Sequence[KeyWrites] = ()
@@ -133,22 +152,23 @@ class Committer:
         for key, record in writes:
             store.apply(key, record)
 
-    async def _verified(self, sealed: list[_Sealed]) -> list[_Sealed]:
+    async def _plan(self, sealed: list[Sealed]) -> Plan:
         """Leaves out the checkpoints of builds whose history has been recreated.
 
         A consumer goes on silently in a recreated topic, so each id is asked for after reading.
         """
-        views = self._changelog.topic
-        topics = await self._cluster.describe({views, *(one.view.folder.topic for one in sealed)})
+        views, histories = self._changelog.topic, (one.view.folder.topic for one in sealed)
+        topics = await self._cluster.describe({views, *histories, *self._outputs.changes_topics()})
         self._changelog.require_same_topic(topics.get(views))
-        return [
+        verified = (
             one
             for one in sealed
             if (one.head.stall and one.head.stall.kind == "history")
             or not history_stall(
                 one.view.build, one.head.position, topics.get(one.view.folder.topic)
             )
-        ]
+        )
+        return self._outputs.plan(verified, topics)
 
 
 def _fitting(changed: list[ChangedView]) -> list[ChangedView]:
@@ -156,7 +176,8 @@ def _fitting(changed: list[ChangedView]) -> list[ChangedView]:
     fitting, room = [], FULL_WEIGHT
     for view in sorted(changed, key=lambda view: view.pending.sealed_at):
         weight = view.pending.weight
-        if room > 0 or weight < _LIGHT_WEIGHT or not isinstance(view.pending.head, KeyedHead):
+        is_one_record = not (isinstance(view.pending.head, KeyedHead) or view.build.emits_from)
+        if room > 0 or weight < _LIGHT_WEIGHT or is_one_record:
             room -= weight
             fitting.append(view)
     return fitting
@@ -179,7 +200,7 @@ class OrphanSweeper:
         self._reached: dict[str, str] = {}
 
     def next(self) -> list[KeyWrites]:
-        """The next commit's tombstones. If they fail to commit, the task must end."""
+        """The next commit's tombstones. If they fail to commit, begin with a new sweeper."""
         for build in self._store.orphaned():
             keys, read = [], 0
             for key, view in self._store.items(build, start=self._reached.pop(build, "")):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from playfold.engine.catalog.model import RECALL, Build, Playbook
+from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
 from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.source import HistorySource
 from playfold.engine.views import rebuild_queue as queue
@@ -14,9 +14,10 @@ from playfold.engine.views.checkpoints import Write, tombstones
 from playfold.engine.views.end_offsets import EndOffsets
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import Head, Stall, build_key, head_key, schema_key
+from playfold.engine.views.records import Head, Stall, build_key, changes_key, head_key, schema_key
 from playfold.engine.views.standing import Standing, function_standing
 from playfold.engine.views.state_store import StateStore
+from playfold.folder.changes import ChangesMirror, Target
 from playfold.folder.context import FolderContext
 from playfold.folder.feed import Feed
 from playfold.folder.sealer import Sealer
@@ -29,6 +30,7 @@ class ChangedView(NamedTuple):
     """A view whose pending checkpoint differs from its committed one."""
 
     folder: "PlaybookFolder"
+    definition: Definition
     build: Build
     key: str
     pending: PendingCheckpoint
@@ -47,6 +49,8 @@ class PlaybookFolder:
         self.playbook = playbook
         self.topic = context.cluster.names.history(playbook.id)
         self.views: dict[str, View] = {}
+        self.mirrors: dict[str, ChangesMirror] = {}
+        """By function, for those that have a changes topic or may have."""
         self._committed = store.checkpoints
         self._store = store
         self._context = context
@@ -90,10 +94,30 @@ class PlaybookFolder:
         if not self.positions():
             self.feed.sleep_when_unread()
         self._obsolete = queue.obsolete(self.playbook, self._committed)
+        self._reconcile_mirrors()
         self._on_progress()
 
+    def _reconcile_mirrors(self) -> None:
+        id = self.playbook.id
+        for (type, name), definition in self.playbook.definitions.items():
+            if type != RECALL:
+                continue
+            target, old = (
+                Target.of(self.playbook, definition, self._committed),
+                self.mirrors.get(name),
+            )
+            if old and old.target == target:
+                continue
+            if old:
+                old.stop()
+            if old or target.source or changes_key(id, name) in self._committed.changes:
+                self.mirrors[name] = ChangesMirror(
+                    id, name, target, self._store, self._context, self._on_progress
+                )
+
     def stop(self) -> list[asyncio.Task[None]]:
-        return [view.stop() for view in self.views.values()] + self.feed.sleep()
+        workers: list[View | ChangesMirror] = [*self.views.values(), *self.mirrors.values()]
+        return [worker.stop() for worker in workers] + self.feed.sleep()
 
     def changed(self, *, everything: bool) -> Iterator[ChangedView]:
         """The views to commit now.
@@ -112,7 +136,8 @@ class PlaybookFolder:
                 or old.state != new.state
                 or (new.state == "live" and old.position != new.position)
             ):
-                yield ChangedView(self, view.build, key, pending, old)
+                definition = self.playbook.definition(RECALL, view.build.name)
+                yield ChangedView(self, definition, view.build, key, pending, old)
 
     def _hand_over(self, *, everything: bool) -> set[str]:
         """Makes rolling builds live, and gives the builds that must not commit for their sake.

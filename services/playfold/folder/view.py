@@ -8,11 +8,12 @@ from functools import cached_property, partial
 
 from playfold.engine.catalog.model import Build
 from playfold.engine.events.selector import Selection, Selector
+from playfold.engine.views.emitting import Emitter, start_of_rules
 from playfold.engine.views.end_offsets import EndOffsets
 from playfold.engine.views.expiry import GRACE_MS, Expiry
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key
+from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key, emit_key
 from playfold.engine.views.standing import unfit_to_replace
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.backlog import Backlog
@@ -194,12 +195,18 @@ class View:
             self.key,
             await engine.document(build.version.source),
             self._begun,
-            name=build.name,
+            emitter=Emitter(build.playbook, build.name, build.version.number, self._start_of_rules),
             skip=build.skip,
             low_priority=True,
             expiry=self._expiry,
         )
         return self._folding
+
+    def _start_of_rules(self) -> int:
+        build = self.build
+        assert build.emits_from
+        cursor = self._store.checkpoints.emits.get(emit_key(build.playbook, build.name))
+        return start_of_rules(build.emits_from, cursor, self._head)
 
     @cached_property
     def _expiry(self) -> Expiry:

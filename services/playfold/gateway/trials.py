@@ -105,7 +105,9 @@ class Trials:
                 head = replace(head, stalled_key=None)
             name, origin, skip = build.name, build.origin, build.skip
             start = TrialCheckpoint(head, partial(self._stalled_views, playbook, build))
-        async with trial(engine, document, start, new.options(), name=name, skip=skip) as attempt:
+        async with trial(
+            engine, document, start, new.options(), name=name, playbook=playbook.id, skip=skip
+        ) as attempt:
             await self._fold(playbook, attempt.folding, Origin(history.id, earliest), end)
             if end == whole or new.now:
                 attempt.catch_up_with_the_time()

@@ -15,3 +15,10 @@ class TopicMetadata:
     """Whether its first partition has one."""
     writable: bool = True
     """Whether its first partition has a leader, and enough replicas in sync."""
+
+
+def unwritable(topic: TopicMetadata | None) -> str | None:
+    """Why a commit to the topic would fail only after its time-out, if it would."""
+    if topic is None:
+        return "it does not exist, or may not be described"
+    return None if topic.writable else "it has no leader, or too few replicas in sync"

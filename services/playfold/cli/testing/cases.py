@@ -19,7 +19,7 @@ from playfold.platform.clock import now_ms
 
 MAX_BYTES = 1 << 20
 
-_KEYS = ("name", "events", "now", "input", "expect", "stalls")
+_KEYS = ("name", "events", "now", "input", "expect", "stalls", "emits")
 _OF_A_STALL = ("kind", "event", "key")
 
 
@@ -30,9 +30,12 @@ class Case:
     events: list[bytes]
     now: int
     input: bytes | None
-    expect: Any
+    expect: list[Any]
+    """The expected output, if there is one. It may be null."""
     stalls: dict[str, Any] | None
     """If set, the view must stall, and the stall must have these members."""
+    emits: list[dict[str, Any]] | None
+    """If set, every event that must be emitted, in order, each with the members to compare."""
 
 
 def read_cases(file: Path) -> list[Case]:
@@ -64,8 +67,8 @@ def _case(node: Node, flaws: list[Flaw]) -> Case:
         flaws.append((name or node).flaw("A case needs a `name`."))
     if listed is None or not isinstance(listed.value, list):
         flaws.append((listed or node).flaw("A case needs `events`, a list that may be empty."))
-    if ("expect" in given) == ("stalls" in given):
-        flaws.append(node.flaw("A case has either `expect` or `stalls`."))
+    if ("expect" in given or "emits" in given) == ("stalls" in given):
+        flaws.append(node.flaw("A case has either `expect` or `emits` or both, or else `stalls`."))
     nodes = listed.children.values() if listed and isinstance(listed.value, list) else []
     events = [_event(event, number, flaws) for number, event in enumerate(nodes, 1)]
     times = [time for _, time in events if time is not None]
@@ -75,9 +78,17 @@ def _case(node: Node, flaws: list[Flaw]) -> Case:
         events=[text for text, _ in events],
         now=_now(given["now"], flaws) if "now" in given else max(times, default=now_ms()),
         input=given["input"].json() if "input" in given else None,
-        expect=given["expect"].value if "expect" in given else None,
+        expect=[given["expect"].value] if "expect" in given else [],
         stalls=_stall(given["stalls"], flaws) if "stalls" in given else None,
+        emits=_emits(given["emits"], flaws) if "emits" in given else None,
     )
+
+
+def _emits(node: Node, flaws: list[Flaw]) -> list[dict[str, Any]]:
+    if isinstance(node.value, list) and all(isinstance(one, dict) for one in node.value):
+        return node.value
+    flaws.append(node.flaw("`emits` is a list of events, such as `[{ type: stock.low }]`."))
+    return []
 
 
 def _event(node: Node, number: int, flaws: list[Flaw]) -> tuple[bytes, int | None]:

@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat, starmap
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,10 @@ async def _run(
     engine: Engine, document: Document, function: offline.Function, case: Case
 ) -> tuple[str | None, list[str]]:
     keyed, input = function.document.keying, case.input
-    if input is None and not keyed and case.stalls is None:
+    if input is None and not keyed and case.expect:
         input = b"{}"
-    folding = offline.folded(engine, function, iter(case.events), TrialOptions(input, case.now))
+    options = TrialOptions(input, case.now, emissions=len(case.emits or ()) + _DIFF_LINES)
+    folding = offline.folded(engine, function, iter(case.events), options)
     try:
         async with folding as (trial, tried):
             all_views = json.loads(msgspec.json.encode(trial.views())) if keyed else None
@@ -92,7 +93,19 @@ async def _run(
         return stall_sentence(document.file, stalled, document) + wanted, output
     if case.stalls is not None:
         return "The case expects a stall, and there was none.", output
-    return _difference(case.expect, all_views if input is None else tried["output"]), output
+    pairs = [(one, all_views if input is None else tried["output"]) for one in case.expect]
+    if case.emits is not None:
+        pairs.append(({"emits": case.emits}, {"emits": _compared(tried["emissions"], case.emits)}))
+    return "\n".join(filter(None, starmap(_difference, pairs))) or None, output
+
+
+def _compared(emitted: list[dict[str, Any]], expected: list[dict[str, Any]]) -> list[Any]:
+    """Of each event, the members that the case names."""
+    names = chain(expected, repeat(("type", "subject", "data")))
+    return [
+        {name: event[name] for name in wanted if name in event}
+        for event, wanted in zip(emitted, names, strict=False)
+    ]
 
 
 def _worded(problem: Problem, document: Document) -> str:

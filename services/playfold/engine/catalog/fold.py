@@ -146,6 +146,7 @@ class Catalog:
         rolling: bool,
     ) -> None:
         self._builds += 1
+        emitting = definition.reacting(definition.current)
         definition.builds.append(
             Build(
                 id=command.id,
@@ -158,6 +159,7 @@ class Catalog:
                 order=self._builds,
                 time=command.time,
                 rolling=rolling,
+                emits_from=emitting[0].history_end if emitting else None,
             )
         )
 

@@ -41,6 +41,8 @@ class Build:
     time: int
     rolling: bool = False
     """Whether the view that was live before it goes on, until this one has caught up."""
+    emits_from: Origin | None = None
+    """If it has `emit` rules, where the history ended when its function began to have any."""
 
 
 @dataclass(slots=True)

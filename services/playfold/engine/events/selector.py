@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from playfold.engine.events.event import Filter
-from playfold.engine.events.json_text import as_text, members
+from playfold.engine.events.json_text import as_text, encode, members
 from playfold.engine.events.page import Array, Kind, Page
 
 RUN_TYPES = frozenset({"run_started", "run_succeeded", "run_rejected", "run_failed"})
@@ -56,12 +56,21 @@ class Selection(NamedTuple):
 
 class Selector:
     def __init__(
-        self, filters: Sequence[Filter], own_subject: str, skip: Collection[int] = ()
+        self,
+        filters: Sequence[Filter],
+        own_subject: str,
+        skip: Collection[int] = (),
+        *,
+        own_source: str | None = None,
     ) -> None:
-        """`skip` has the offsets of events that an operator chose to leave out."""
+        """It leaves out the events of runs of `own_subject`, and those that `own_source` emitted.
+
+        `skip` has the offsets of events that an operator chose to leave out.
+        """
         if len(filters) > 8:
             raise ValueError(f"a mask has room for 8 filters, not {len(filters)}")
         self._own_subject = own_subject
+        self._own_source = own_source and encode(own_source)
         self._skip = list(skip)
         self._by_type_alone = {each.type: 0 for each in filters}
         # The types whose events have to be looked into.
@@ -110,7 +119,16 @@ class Selector:
                 found = list(map(self._attributes, page.events(at)))
                 decided = {values: self._mask(type, values) for values in set(found)}
                 masks[at] = list(map(decided.__getitem__, found))
+        if self._own_source and self._own_source in page.text:
+            at = np.flatnonzero(masks)
+            masks[at[list(map(self._is_own, page.events(at)))]] = 0
         return masks
+
+    def _is_own(self, event: bytes) -> bool:
+        if not (self._own_source and self._own_source in event):
+            return False
+        found = members(event)
+        return bytes(found["source"]) == self._own_source and "depth" in found
 
     def _attributes(self, event: bytes) -> tuple[str | None, ...]:
         """The text of each attribute that the filters name."""

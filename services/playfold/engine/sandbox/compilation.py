@@ -63,7 +63,7 @@ class Compiler:
         )
 
     async def fold_outline(self, document: RecallDocument) -> bytes:
-        """All that the document's view depends on. Two with equal outlines fold alike."""
+        """All that folding depends on. Documents with equal outlines fold and emit alike."""
         async with self._lock:
             code = await self._request(b"outline", _sources(document, answering=False))
         keying, schemas = document.keying, [one and one.schema for one in document.data_schemas]
@@ -77,6 +77,7 @@ class Compiler:
             "schemas": [one and one.raw for one in (document.view_schema, *schemas)],
             "initial": document.initial.decode(),
             "keying": keying and (keying.several, bool(keying.rank), keying.expires_ms),
+            "emit": [(rule.type, bool(rule.data)) for rule in document.emit],
         }
         return json.dumps(outline, sort_keys=True).encode()
 
@@ -115,24 +116,31 @@ class Compiler:
 
 
 def _sources(document: RecallDocument, *, answering: bool = True) -> list[Any]:
-    """What to compile: the module, then each filter's expression, the keys', and any rank."""
+    """What to compile: the module, then the expressions of its filters, keys, rank and rules."""
     sources = [{"text": document.module, "line": document.module_line, "entry": "fold"}]
     expressions = [("$data", one) for one in document.data_filters if isinstance(one, Expression)]
     if keying := document.keying:
         expressions.append(("$event", keying.of_event))
         expressions += [("$input", keying.of_input)] if answering else []
         expressions += [("$view", keying.rank)] if keying.rank else []
-    for variable, expression in expressions:
-        text = f"function test({variable}) {{ return ({expression.text}\n); }}"
+    for rule in document.emit:
+        for one in filter(None, (rule.when, rule.data)):
+            expressions.append((f"[{', '.join(_step_variables(one))}]", one))
+    for parameter, expression in expressions:
+        text = f"function test({parameter}) {{ return ({expression.text}\n); }}"
         sources.append({"text": text, "line": expression.line, "entry": "test"})
     return sources
 
 
+def _step_variables(expression: Expression) -> list[str]:
+    """Those that a rule's expression mentions. Each costs a copy for every fold."""
+    return [name for name in ("$before", "$view", "$event", "$key") if name in expression.text]
+
+
 def _answer_program(units: list[Any]) -> Program:
     absent = dict.fromkeys(("viewSchema", "outputSchema", "keying"))
-    definition = _encode(
-        {"module": units[0], "filters": [], "dataSchemas": [], "lookups": [], **absent}
-    )
+    empty: dict[str, list[Any]] = {"filters": [], "dataSchemas": [], "lookups": [], "emit": []}
+    definition = _encode({"module": units[0], **empty, **absent})
     return Program(definition, answers_with_view=False, filter_count=0)
 
 
@@ -144,6 +152,10 @@ def _recall_program(document: RecallDocument, units: list[Any]) -> Program:
             filters.append({"test": tests.pop(0)})
         else:
             filters.append(None if data is None else {"equals": data.decode()})
+
+    def of_rule(expression: Expression | None) -> Any:
+        return expression and {"unit": tests.pop(0), "variables": _step_variables(expression)}
+
     view, output, keying = document.view_schema, document.output_schema, document.keying
     definition = {
         "module": module,
@@ -156,16 +168,17 @@ def _recall_program(document: RecallDocument, units: list[Any]) -> Program:
         "outputSchema": output and rule_table(output),
         "keying": keying
         and {
-            "ofEvent": tests[0],
+            "ofEvent": tests.pop(0),
             "several": keying.several,
             "onlyReads": keying.of_event.path_from("$event") is not None,
-            "ofInput": tests[1],
+            "ofInput": tests.pop(0),
             "rank": keying.rank
-            and {"expression": tests[2], "path": keying.rank.path_from("$view")},
+            and {"expression": tests.pop(0), "path": keying.rank.path_from("$view")},
             "expiresMs": keying.expires_ms,
             "initial": document.initial.decode(),
         },
         "lookups": [lookup.name for lookup in document.lookups],
+        "emit": [{"when": of_rule(one.when), "data": of_rule(one.data)} for one in document.emit],
     }
     answers = "refusal" in module or "answer" in module["functions"]
     return Program(

@@ -83,20 +83,21 @@ class Sandboxes:
         events: Sequence[bytes],
         masks: bytes,
         times: Sequence[int] = (),
+        emits: bool = False,
         *,
         background: bool = False,
     ) -> Folded[V]:
         """Folds events into a view, and may stop early to let others have their turn.
 
-        `EventPage` describes the events, masks and times. Work in the `background` gives way to
-        other processes when the cores are busy.
+        `EventPage` describes the arguments from `events` on. Work in the `background` gives way
+        to other processes when the cores are busy.
         """
         if len(events) != len(masks):
             raise ValueError(f"There are {len(events)} events and {len(masks)} masks")
         if not events:
             return Folded(view, 0, 0, None, None, filters=FilterCounts.zero(program.filter_count))
         async with self._borrow(key, view, background) as sandbox:
-            return await sandbox.fold(key, program, view, EventPage(events, masks, times))
+            return await sandbox.fold(key, program, view, EventPage(events, masks, times, emits))
 
     async def answers(
         self,

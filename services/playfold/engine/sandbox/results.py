@@ -19,9 +19,12 @@ class EventPage(NamedTuple):
     """For each event, a bit for each filter whose attributes it passed."""
     times: Sequence[int] = ()
     """For a view whose keys expire: when each event was appended, never going back."""
+    emits: bool = False
+    """Whether the document's `emit` rules apply to them."""
 
     def part(self, start: int, stop: int) -> "EventPage":
-        return EventPage(self.events[start:stop], self.masks[start:stop], self.times[start:stop])
+        some = slice(start, stop)
+        return EventPage(self.events[some], self.masks[some], self.times[some], self.emits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +101,18 @@ class FilterCounts:
 
 
 @dataclass(frozen=True, slots=True)
+class Emission:
+    """A rule whose `when` held after a fold."""
+
+    index: int
+    """The folded event's index in the page."""
+    rule: int
+    key: str | None
+    data: str | None
+    """JSON, or None if the rule has no `data`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Folded(Generic[V]):
     view: V
     consumed: int
@@ -113,6 +128,7 @@ class Folded(Generic[V]):
     """How many results needed the full check after the incremental one. Affects only speed."""
     filters: FilterCounts = FilterCounts()
     """What the filters were given, and what they threw, among the consumed events."""
+    emissions: tuple[Emission, ...] = ()
 
 
 class Question(NamedTuple):

@@ -126,6 +126,7 @@ class Sandbox:
         if kind == "memory" and alone.consumed:
             # The write barrier's bookkeeping overflowed the heap, and would do so again.
             self._plain_keys.add(key)
+        last_emissions = tuple(replace(one, index=at) for one in alone.emissions)
         return replace(
             alone,
             consumed=at + alone.consumed,
@@ -134,6 +135,7 @@ class Sandbox:
             steps=before.steps + alone.steps,
             full_checks=before.full_checks + alone.full_checks,
             filters=before.filters.followed_by(alone.filters, at),
+            emissions=before.emissions + last_emissions,
         )
 
     async def _try_alone(self, key: str, program: Program, view: V, event: EventPage) -> Folded[V]:

@@ -15,6 +15,7 @@ from playfold.engine.sandbox.key_views import KeyViews
 from playfold.engine.sandbox.process import DenoProcess, Exited
 from playfold.engine.sandbox.results import (
     Answer,
+    Emission,
     EventPage,
     Fault,
     FilterCounts,
@@ -67,6 +68,7 @@ class _Page(msgspec.Struct, rename="camel"):
     steps: int
     full_checks: int
     filters: FilterCounts
+    emissions: tuple[Emission, ...]
     disputed: bool
 
 
@@ -126,13 +128,14 @@ class Worker:
         self, key: str, program: Program, view: V, page: EventPage, seconds: float
     ) -> Folded[V]:
         sent = page.masks, b"\0".join([*page.events, b""])
+        command: dict[str, object] = {"do": "fold", "emits": page.emits}
         if isinstance(view, KeyViews):
-            command: dict[str, object] = {"do": "foldKeys", "times": page.times}
+            command |= {"do": "foldKeys", "times": page.times}
             outcome, keys, *parts = await self._call(key, program, seconds, command, (), sent, view)
             states = b"\0".join(parts).split(b"\0")
             view = view.after(dict(zip(_decode_keys(keys), states, strict=False)))
         else:
-            outcome, new = await self._call(key, program, seconds, {"do": "fold"}, [view], sent)
+            outcome, new = await self._call(key, program, seconds, command, [view], sent)
             view = new or view
             self._note_view(key, view)
         fields = asdict(_decode_page(outcome))

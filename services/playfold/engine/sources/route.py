@@ -44,6 +44,8 @@ class Route:
             return f"{self.topic} is this playbook's own history. Name another topic."
         if self.topic in names.own_topics():
             return f"{self.topic} holds Playfold's own records. Name another topic."
+        if self.topic.startswith(names.changes()):
+            return f"{self.topic} mirrors a view. Have that view `emit` events instead."
         if self.topic in _KAFKAS_OWN:
             return f"{self.topic} holds Kafka's own records. Name another topic."
         return None

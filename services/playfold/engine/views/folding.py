@@ -16,7 +16,15 @@ from playfold.engine.events.selector import Selection, Selector
 from playfold.engine.sandbox.compilation import Program
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_views import KeyViews
-from playfold.engine.sandbox.results import EventPage, FilterCounts, FilterFault, Folded, V
+from playfold.engine.sandbox.results import (
+    Emission,
+    EventPage,
+    FilterCounts,
+    FilterFault,
+    Folded,
+    V,
+)
+from playfold.engine.views.emitting import Emitted, Emitter
 from playfold.engine.views.expiry import BATCH_KEYS, GRACE_MS, Expiry
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import (
@@ -52,7 +60,7 @@ class Folding:
         document: RecallDocument,
         checkpoint: PendingCheckpoint,
         *,
-        name: str = "",
+        emitter: Emitter | None = None,
         skip: Collection[int] = (),
         low_priority: bool = False,
         expiry: Expiry | None = None,
@@ -61,7 +69,9 @@ class Folding:
         """`key` names its sandbox. At `low_priority`, it yields the CPU up to its target."""
         self.checkpoint = checkpoint
         self.expiry = expiry or Expiry(checkpoint)
-        self.selector = Selector(document.filters, f"{RECALL}/{name}", skip)
+        self._emitter = emitter = emitter or Emitter()
+        own_subject = f"{RECALL}/{emitter.name}"
+        self.selector = Selector(document.filters, own_subject, skip, own_source=emitter.source)
         self.tracer = tracer
         self.key = key
         self.document = document
@@ -90,12 +100,19 @@ class Folding:
         def label(index: int) -> EventLabel:
             return _label(events[done + index], int(offsets[done + index]))
 
+        def emitted(one: Emission) -> Emitted:
+            rule, at = self.document.emit[one.rule], done + one.index
+            history_id = self.checkpoint.head.history_id
+            return self._emitter.emit(rule, one, events[at], history_id, int(offsets[at]))
+
         while done < len(events) and not self.checkpoint.head.stall:
             if done:
                 on_step()
             stop = bisect_right(ends, ends[done] + self._page_bytes)
             stop = min(max(stop - 1, done + 1), done + (1 if self.tracer else self._page_events))
-            result, changes = await self._fold(page.part(done, stop))
+            emits_from = self._first_to_emit(offsets)
+            stop, emits = (min(stop, emits_from), False) if done < emits_from else (stop, True)
+            result, changes = await self._fold(page.part(done, stop)._replace(emits=emits))
             if page.times and self.expiry.removed_too_early(
                 self.checkpoint.read_by_fold, page.times[done]
             ):
@@ -106,12 +123,19 @@ class Folding:
             if self.tracer:
                 before, clock = self.checkpoint.read_by_fold, page.times[done] if page.times else 0
                 self.tracer.after_event(label(0), clock, before, changes if result.folded else None)
+            new_events = list(map(emitted, result.emissions))
             done += result.consumed
             if isinstance(head, ExpiringHead):
                 head = replace(head, clock=page.times[done if result.stall else done - 1])
             head = _advanced(head, int(offsets[done]) if done < len(events) else end, counted)
-            self.checkpoint.end_page(head, changes)
+            self.checkpoint.end_page(head, changes, new_events)
             self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # So that it keeps up.
+
+    def _first_to_emit(self, offsets: Array) -> int:
+        """The index of the first of these events to which `emit` rules apply, or their count."""
+        if not self.document.emit:
+            return len(offsets)
+        return int(offsets.searchsorted(self._emitter.start()))
 
     def _resize_pages(self, sent: int, consumed: int) -> None:
         """The sandbox reads every event that it is sent, even those it has no time or room for."""

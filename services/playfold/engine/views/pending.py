@@ -10,6 +10,7 @@ from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.key_state import view_bytes
 from playfold.engine.sandbox.key_views import KeyViews, Read, no_keys
+from playfold.engine.views.emitting import Emitted
 from playfold.engine.views.records import ONLY_KEY, ExpiringHead, Head, KeyedHead
 from playfold.platform.signals import Signal
 
@@ -20,10 +21,11 @@ FULL_WEIGHT = 12 << 20
 
 
 class Changes:
-    """The latest state of each changed key. An empty one means that the key was removed."""
+    """The latest state of each changed key, empty if it was removed, and the emitted events."""
 
     def __init__(self) -> None:
         self.views: dict[str, bytes] = {}
+        self.emitted: list[Emitted] = []
         self.weight = 0
 
     def add(self, views: Mapping[str, bytes]) -> int:
@@ -34,6 +36,11 @@ class Changes:
         added = len(self.views) - count
         self.weight += sum(map(len, views.values())) - replaced + added * KEY_WEIGHT
         return added
+
+    def emit(self, emitted: Sequence[Emitted]) -> None:
+        self.emitted += emitted
+        events = (one.event.value or b"" for one in emitted if one.event)
+        self.weight += sum(map(len, events)) + len(emitted) * KEY_WEIGHT
 
     def forget(self, keys: Sequence[str]) -> None:
         self.weight -= sum(map(len, map(self.views.pop, keys))) + len(keys) * KEY_WEIGHT
@@ -77,6 +84,11 @@ class PendingCheckpoint:
     def weight(self) -> int:
         return sum(layer.weight for layer in self.layers)
 
+    @property
+    def sealed_emitted(self) -> list[Emitted]:
+        """What must commit with the changes that `seal` gave."""
+        return [one for layer in self.layers[:-1] for one in layer.emitted]
+
     def amend(self, **fields: Any) -> None:
         self.head = replace(self.head, **fields)
 
@@ -99,7 +111,10 @@ class PendingCheckpoint:
 
         return KeyViews(read)
 
-    def end_page(self, head: Head, changes: Mapping[str, bytes]) -> None:
+    def end_page(
+        self, head: Head, changes: Mapping[str, bytes], emitted: Sequence[Emitted] = ()
+    ) -> None:
+        self.layers[-1].emit(emitted)
         old, new = list(map(self.read_by_fold.__getitem__, changes)), list(changes.values())
         self.head, self.read_by_fold = head, {}
         if not changes:
@@ -124,11 +139,11 @@ class PendingCheckpoint:
 
     def seal(self) -> list[dict[str, bytes]]:
         """The changes that must commit with the head as it is now. Folding goes on meanwhile."""
-        if self.layers[-1].views:
+        if self.layers[-1].views or self.layers[-1].emitted:
             self.layers.append(Changes())
         self.sealed_at = time.monotonic()
         self._drained.fire()
-        return [layer.views for layer in self.layers[:-1]]
+        return [layer.views for layer in self.layers[:-1] if layer.views]
 
     def committed(self) -> None:
         """Call once the state store has what was sealed."""

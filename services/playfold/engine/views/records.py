@@ -124,8 +124,7 @@ class ChangesCursor(Struct, frozen=True):
     topic_id: str = ""
     build: str = ""
     swept: int = 0
-    sweep_until: int = 0
-    next_key: str = ""
+    next_key: str | None = None
     error: str | None = None
 
 

@@ -6,7 +6,16 @@ from typing import Literal, Self
 from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.records import EventLabel, FilterError, Head, KeyedHead, Stall
+from playfold.engine.views.records import (
+    EventLabel,
+    FilterError,
+    Head,
+    KeyedHead,
+    Stall,
+    build_key,
+    changes_key,
+    emit_key,
+)
 
 STALE_MS = 30_000
 
@@ -32,6 +41,14 @@ class Stalled:
             return None
         key = head.stalled_key if isinstance(head, KeyedHead) else None
         return cls(stall.kind, stall.event, stall.error, stall.line, key)
+
+
+@dataclass(frozen=True, slots=True)
+class ChangesTopic:
+    topic: str
+    state: Literal["copying", "current", "failed"]
+    """While it is `copying`, some keys may be missing, or be those of an earlier version."""
+    error: str | None
 
 
 def failing_filters(head: Head) -> tuple[int, ...]:
@@ -88,6 +105,11 @@ class Standing:
     last_event: LastEvent | None = None
     queue_position: int | None = None
     stalled: Stalled | None = None
+    emitted: int = 0
+    """How many events the function's `emit` rules have appended, in all its versions."""
+    too_deep: int = 0
+    """How many more they would have, but for the limit on a chain's depth."""
+    changes: ChangesTopic | None = None
     rolling: "Standing | None" = None
     """The standing of a build that is to replace this one, once it has caught up."""
 
@@ -104,6 +126,15 @@ def function_standing(
     """Of the build that serves, with any that is rolling. The rest is as for `standing_of`."""
     serving, latest = checkpoints.serving(definition), definition.builds[-1]
     standing = standing_of(playbook, serving, checkpoints, **times)
+    if emits := checkpoints.emits.get(emit_key(playbook.id, definition.name)):
+        standing = replace(standing, emitted=emits.emitted, too_deep=emits.too_deep)
+    if cursor := checkpoints.changes.get(changes_key(playbook.id, definition.name)):
+        answering = checkpoints.last_live(definition)
+        outdated = cursor.state == "current" and cursor.build != (
+            answering and build_key(answering[0])
+        )
+        state = "copying" if outdated else cursor.state
+        standing = replace(standing, changes=ChangesTopic(cursor.topic, state, cursor.error))
     if serving is latest:
         return standing
     return replace(standing, rolling=standing_of(playbook, latest, checkpoints, **times))

@@ -2,7 +2,7 @@
 
 import heapq
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +13,12 @@ from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.answering import Answering
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_state import RANK, as_expiry, has_expired, rank_of, view_of
+from playfold.engine.sandbox.key_views import Read, no_keys
 from playfold.engine.sandbox.results import LookUp, Question
+from playfold.engine.views.emitting import Emitted, Emitter
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import ONLY_KEY, ExpiringHead, FilterError, KeyedHead
+from playfold.engine.views.records import ONLY_KEY, ExpiringHead, FilterError, Head, KeyedHead
 from playfold.engine.views.standing import Stalled, failing_filters
 from playfold.engine.views.tracing import Trace, Tracer
 from playfold.platform.clock import now_ms
@@ -24,6 +26,7 @@ from playfold.platform.problems import Conflict, InvalidInput
 
 MAX_KEYS_MIB = 192
 SAMPLE_KEYS = 20
+SAMPLE_EVENTS = 20
 SAMPLE_BYTES = 64 << 10
 
 
@@ -48,6 +51,10 @@ class Tried:
     """Whether it folded only what is left of a trimmed or recreated history."""
     trace: Trace | None
     """Null unless it was asked for, or the document uses `console`."""
+    emitted: int
+    """How many events the `emit` rules gave. In a trial they apply to every event."""
+    emissions: list[Any]
+    """The first few of them. None is appended to the history."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +82,26 @@ class TrialOptions:
     trace: bool = False
     key: str | None = None
     """The one key to trace."""
+    emissions: int = SAMPLE_EVENTS
+    """How many of the emitted events to keep."""
 
 
 class TrialCheckpoint(PendingCheckpoint):
     """Never committed, so a trial ends when its changes outgrow their memory."""
+
+    def __init__(self, head: Head, committed: Read = no_keys) -> None:
+        super().__init__(head, committed)
+        self.emitted = 0
+        self.emissions: list[Raw] = []
+        self.emissions_to_keep = 0
+
+    def end_page(
+        self, head: Head, changes: Mapping[str, bytes], emitted: Sequence[Emitted] = ()
+    ) -> None:
+        super().end_page(head, changes)
+        events = [Raw(one.event.value or b"") for one in emitted if one.event]
+        self.emitted += len(events)
+        self.emissions += events[: self.emissions_to_keep - len(self.emissions)]
 
     async def room(self) -> None:
         if self.layers[-1].weight > MAX_KEYS_MIB << 20:
@@ -181,6 +204,8 @@ class Trial:
             "last_mismatch": head.last_mismatch,
             "failing_filters": failing_filters(head),
             "trace": self.folding.tracer.result() if self.folding.tracer else None,
+            "emitted": self._checkpoint.emitted,
+            "emissions": self._checkpoint.emissions,
         }
 
 
@@ -192,6 +217,7 @@ async def trial(
     options: TrialOptions,
     *,
     name: str,
+    playbook: str = "local",
     skip: frozenset[int] = frozenset(),
 ) -> AsyncIterator[Trial]:
     """Checks the options first, so that a wrong input is refused before anything is folded."""
@@ -206,7 +232,8 @@ async def trial(
             await answering.check([input])
             if document.keying:
                 await answering.keys([input])
-        folding = Folding(engine, key, document, start, name=name, skip=skip, tracer=tracer)
+        emitter, start.emissions_to_keep = Emitter(playbook, name), options.emissions
+        folding = Folding(engine, key, document, start, emitter=emitter, skip=skip, tracer=tracer)
         yield Trial(folding, start, engine, options)
     finally:
         engine.sandboxes.release(key)

@@ -108,6 +108,7 @@ class TopicSetup:
             )
         if (needs := needed(wrong)) and (error := await self._alter(name, needs)):
             raise KafkaDown(f"set {listed(needs)} on {name}", error)
+        actual |= needs
         for key in ERASURE.intersection(wrong):
             actual[key] = await self._best_of(name, key, wanted[key], actual[key])
         self._log_gaps(name, wanted, actual, new=new)

@@ -79,6 +79,10 @@ class Names:
     def history(self, playbook: str) -> str:
         return f"{self.prefix}playbook.{playbook}"
 
+    def changes(self, *playbook_and_name: str) -> str:
+        """A function's changes topic. With no arguments, how the names of all of them begin."""
+        return f"{self.prefix}changes.{'.'.join(playbook_and_name)}"
+
     def ingest(self, playbook: str, topic: str) -> str:
         """Both the group and the transactional id of those that copy a topic to a playbook."""
         return f"{self.prefix}ingest.{playbook}.{topic}"
@@ -99,6 +103,10 @@ def for_views(settings: Settings) -> list[TopicSpec]:
 
 def for_segments(settings: Settings) -> list[TopicSpec]:
     return [TopicSpec(Names(settings.topic_prefix).segments, settings.views_partitions, SEGMENTS)]
+
+
+def for_changes(name: str) -> TopicSpec:
+    return TopicSpec(name, None, _COMPACTED)
 
 
 def for_bots(settings: Settings) -> list[TopicSpec]:

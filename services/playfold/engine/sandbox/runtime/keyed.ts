@@ -7,6 +7,7 @@
  */
 
 import { ask, type Part, text, utf8 } from "../frames.ts";
+import { Emitter } from "./emit.ts";
 import { Fault } from "./fault.ts";
 import { type Event, PageFilters } from "./filters.ts";
 import { keyOf, keysOf } from "./keys.ts";
@@ -51,9 +52,10 @@ export function foldKeyedPage(
   const outcome = new Outcome(), began = realNow();
   const filters = new PageFilters(program, page.masks);
   const [slots, events] = findKeys(program, page, filters, outcome, began + budget / 2);
+  const emitter = page.emits ? new Emitter(program.emitRules) : null;
   if (slots.length > 0) slots.length = load(slots);
   try {
-    foldEvents(events, slots.length, outcome, realNow() + budget / 2, plain);
+    foldEvents(events, slots.length, outcome, realNow() + budget / 2, plain || page.emits, emitter);
     slots.forEach((slot) => slot.close());
   } catch (error) {
     if (error !== DISPUTE) throw error;
@@ -62,7 +64,8 @@ export function foldKeyedPage(
     return redone;
   }
   const firstIsTooLarge = events.length > 0 && outcome.folded === 0 && outcome.stall === null;
-  const changes = firstIsTooLarge ? foldLargeEvent(events[0], outcome) : changesOf(slots);
+  const changes = firstIsTooLarge ? foldLargeEvent(events[0], outcome, emitter) : changesOf(slots);
+  outcome.emissions = emitter?.emissions ?? [];
   outcome.filters = filters.counts(outcome.consumed);
   return [outcome, ...changes];
 }
@@ -134,20 +137,23 @@ function foldEvents(
   outcome: Outcome,
   deadline: number,
   plain: boolean,
+  emitter: Emitter | null,
 ): void {
   const endAt = (keyed: KeyedEvent, stall: Fault | null) => {
+    emitter?.discard();
     outcome.consumed = keyed.index;
     outcome.stall = stall;
   };
   let growth = 0;
   for (const keyed of events) {
-    const enough = outcome.folded > 0 && (growth > MAX_GROWTH || realNow() >= deadline);
+    const enough = outcome.folded > 0 &&
+      (growth > MAX_GROWTH || emitter?.full || realNow() >= deadline);
     if (enough || keyed.keysSoFar > loaded) return endAt(keyed, null);
     let size = 0, steps = 0;
     try {
       for (const slot of keyed.slots) {
         growth -= slot.size;
-        foldOne(keyed, slot, plain);
+        foldOne(keyed, slot, plain, emitter);
         steps += slot.steps;
         if ((size += slot.size) > MAX_GROWTH) break;
       }
@@ -161,6 +167,7 @@ function foldEvents(
       return endAt(keyed, null);
     }
     growth += size;
+    emitter?.accept();
     outcome.folded++;
     outcome.last = keyed.index;
     outcome.steps += steps;
@@ -168,13 +175,13 @@ function foldEvents(
 }
 
 /** Folds one event whose keys' views don't fit in the heap together, a few keys at a time. */
-function foldLargeEvent(keyed: KeyedEvent, outcome: Outcome): Changes {
+function foldLargeEvent(keyed: KeyedEvent, outcome: Outcome, emitter: Emitter | null): Changes {
   const changed: Slot[] = [], states: Uint8Array[] = [], rest = [...keyed.slots];
   let room = MAX_EVENT_MIB << 20, steps = 0;
   try {
     while (rest.length > 0) {
       for (const slot of rest.splice(0, load(rest))) {
-        foldOne(keyed, slot, true);
+        foldOne(keyed, slot, true, emitter);
         slot.close();
         steps += slot.steps;
         const state = utf8(slot.after); // Bytes are kept outside the heap.
@@ -194,17 +201,19 @@ function foldLargeEvent(keyed: KeyedEvent, outcome: Outcome): Changes {
     outcome.stall = error;
     return changesOf([]);
   }
+  emitter?.accept();
   Object.assign(outcome, { consumed: keyed.index + 1, folded: 1, last: keyed.index, steps });
   return [namesOf(changed), ...states];
 }
 
-function foldOne(keyed: KeyedEvent, slot: Slot, plain: boolean): void {
+function foldOne(keyed: KeyedEvent, slot: Slot, plain: boolean, emitter: Emitter | null): void {
   if (slot.program.trace === "events") reportEvent(keyed.index);
   const event: Event = keyed.event ?? JSON.parse(keyed.json);
   keyed.event = null;
   clock.time = event.time;
   try {
     slot.fold(event, keyed.time, plain);
+    emitter?.test(keyed.index, slot.key, slot.lastStep(keyed.json));
   } catch (error) {
     throw error instanceof Fault ? error.near(slot.program.fold.line).of(slot.key) : error;
   }
@@ -221,5 +230,5 @@ function undo(failed: KeyedEvent, events: KeyedEvent[], plain: boolean): void {
     slot.left = 0;
   }
   for (const { slot } of folds) slot.left++;
-  for (const { keyed, slot } of folds) foldOne(keyed, slot, plain);
+  for (const { keyed, slot } of folds) foldOne(keyed, slot, plain, null);
 }

@@ -21,8 +21,8 @@ type Command =
   & { key: string; forget: string[]; logs?: boolean }
   & (
     | { do: "define"; plain: boolean; trace: Trace } // the definition
-    | { do: "fold"; budget: number } // the view, the masks, the events
-    | { do: "foldKeys"; budget: number; times: number[] } // the masks, the events
+    | { do: "fold"; budget: number; emits: boolean } // the view, the masks, the events
+    | { do: "foldKeys"; budget: number; emits: boolean; times: number[] } // the masks, the events
     | { do: "key"; budget: number; now: number } // the inputs
     | { do: "answer"; budget: number; now: number; keys: (string | null)[] } // views, then inputs
   );
@@ -80,7 +80,8 @@ function run(
     });
   }
   if (command.do === "foldKeys") {
-    const page = { masks: payloads[0], events: text(payloads[1]), times: command.times };
+    const { times, emits } = command;
+    const page = { masks: payloads[0], events: text(payloads[1]), times, emits };
     return foldKeyedPage(program, page, command.budget, plain);
   }
   const [given, masks, events] = payloads;
@@ -92,7 +93,8 @@ function run(
   }
   foldedSinceReload.add(view);
   bytesSinceReload += events.length;
-  return foldPage(program, view, { masks, events: text(events) }, command.budget);
+  const page = { masks, events: text(events), emits: command.emits };
+  return foldPage(program, view, page, command.budget);
 }
 
 function loadIfSent(view: View, json: Uint8Array): void {

@@ -1,5 +1,6 @@
 /** Folds a page of events into a view. */
 
+import { Emitter } from "./emit.ts";
 import { Fault } from "./fault.ts";
 import { type FilterCounts, PageFilters } from "./filters.ts";
 import { meter } from "./meter.ts";
@@ -13,6 +14,8 @@ export interface Page {
   events: string;
   /** For each event, a bit for each filter whose attributes it passed. */
   masks: Uint8Array;
+  /** Whether the `emit` rules apply to these events. */
+  emits: boolean;
 }
 
 export class Outcome {
@@ -24,6 +27,7 @@ export class Outcome {
   stall: Fault | null = null;
   /** Set once `consumed` is final. */
   filters!: FilterCounts;
+  emissions: Emitter["emissions"] = [];
   /** The full check disagreed with the incremental one, so the page was folded without it. */
   disputed = false;
 }
@@ -39,7 +43,7 @@ export function foldPage(
   if (outcome.stall !== null) {
     // The fold at fault may have changed the view in place, and there is no undoing that.
     view.load(view.text);
-    foldEvents(program, view, page, outcome.consumed, Infinity);
+    foldEvents(program, view, { ...page, emits: false }, outcome.consumed, Infinity);
   }
   if (outcome.folded === 0) return [outcome, null];
   const published = view.publish();
@@ -56,32 +60,41 @@ export function foldPage(
 function foldEvents(
   program: Program,
   view: View,
-  { events, masks }: Page,
+  { events, masks, emits }: Page,
   count: number,
   deadline: number,
 ): Outcome {
   const outcome = new Outcome(), filters = new PageFilters(program, masks);
-  const checksBefore = view.fullChecks;
+  const checksBefore = view.fullChecks, emitter = new Emitter(program.emitRules);
+  let $view = emits ? view.current() : "";
   try {
     for (let index = 0, start = 0; index < count; index++) {
       if (program.trace === "events") reportEvent(index);
       const end = events.indexOf("\0", start);
-      const event = filters.take(index, events.slice(start, end));
+      const json = events.slice(start, end), event = filters.take(index, json);
       start = end + 1;
       if (event !== null) {
         clock.time = event.time;
         view.accept(program.fold.call(view.lend(), event));
+        const { steps } = meter;
+        if (emits) {
+          const $before = $view;
+          $view = view.current();
+          emitter.test(index, null, { $before, $view, $event: json, $key: "null" });
+          emitter.accept();
+        }
         outcome.folded++;
         outcome.last = index;
-        outcome.steps += meter.steps;
+        outcome.steps += steps;
       }
       outcome.consumed++;
-      if (realNow() >= deadline) break;
+      if (emitter.full || realNow() >= deadline) break;
     }
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     outcome.stall = error.near(program.fold.line);
   }
+  outcome.emissions = emitter.emissions;
   outcome.fullChecks = view.fullChecks - checksBefore;
   outcome.filters = filters.counts(outcome.consumed);
   return outcome;

@@ -3,6 +3,7 @@
 import { utf8 } from "../frames.ts";
 import { loseTrack, touch } from "./barrier.ts";
 import { spread } from "./dictionary.ts";
+import type { EmitRule, Variable } from "./emit.ts";
 import { forgetThrows, type Lines, MODULE, raised, thrown } from "./errors.ts";
 import { Fault } from "./fault.ts";
 import { LOOKUP_HOOKS } from "./lookups.ts";
@@ -36,6 +37,12 @@ export interface Definition {
     initial: string;
   };
   lookups: string[];
+  emit: { when: RuleUnit; data: RuleUnit | null }[];
+}
+
+interface RuleUnit {
+  unit: Unit;
+  variables: Variable[];
 }
 
 /** The runtime's functions that instrumented code calls. */
@@ -139,6 +146,7 @@ export class Program {
   readonly keying: Keying | null;
   /** The functions that `answer` may look into. */
   readonly lookups: string[];
+  readonly emitRules: EmitRule[];
 
   constructor(definition: Definition, readonly trace: Trace) {
     const { module, filters, viewSchema, outputSchema, keying } = definition;
@@ -158,5 +166,11 @@ export class Program {
     this.outputRule = outputSchema && link(outputSchema);
     this.keying = keying && new Keying(keying, trace);
     this.lookups = definition.lookups;
+    const expression = ({ unit, variables }: RuleUnit) => (
+      { code: new Callable(unit, "test", trace), variables }
+    );
+    this.emitRules = definition.emit.map(({ when, data }) => (
+      { when: expression(when), data: data && expression(data) }
+    ));
   }
 }

@@ -1,6 +1,7 @@
 /** One key's state, for the length of a page. */
 
 import { barrier } from "./barrier.ts";
+import type { Step } from "./emit.ts";
 import { expiryOf, indexedState, NEVER, viewOf } from "./key_state.ts";
 import { meter } from "./meter.ts";
 import { conform, serialize, VIEW } from "./plain.ts";
@@ -28,8 +29,15 @@ export class Slot {
   #rank: number | null = null;
   #expiresAt = NEVER;
   #folded = false;
+  #jsonBeforeFold = "";
 
   constructor(readonly program: Program, readonly key: string) {}
+
+  /** What the `emit` rules see of its last fold, which must have been a plain one. */
+  lastStep($event: string): Step {
+    const { initial } = this.program.keying!, $key = JSON.stringify(this.key);
+    return { $before: this.#jsonBeforeFold || initial, $view: this.#json || initial, $event, $key };
+  }
 
   load(state: string): void {
     this.before = this.after = state;
@@ -46,6 +54,7 @@ export class Slot {
       if (time >= this.#expiresAt) this.#restart("");
       this.#expiresAt = time + expiresMs;
     }
+    this.#jsonBeforeFold = this.#json;
     if (!plain && this.#tracked === null && this.left >= TRACK_FROM) {
       this.#tracked = new TrackedView(viewRule, viewShape);
       this.#tracked.load(this.#json || initial);

@@ -19,6 +19,8 @@ export interface View {
   lend(): unknown;
   /** Makes a fold's result the view, or throws a `Fault` and then needs a `load`. */
   accept(result: unknown): void;
+  /** The JSON of the last result that was accepted, or else of what was loaded. */
+  current(): string;
   /** The view as UTF-8, or null if the full check disputes what the incremental one found. */
   publish(): Uint8Array | null;
   /** Runs an answer. Nothing that the answer writes reaches the view. */
@@ -51,6 +53,10 @@ export class PlainView implements View {
     this.#accepted = serialize(result, VIEW);
     this.#copy = JSON.parse(this.#accepted);
     conform(this.#copy, this.rule, VIEW);
+  }
+
+  current(): string {
+    return this.#accepted;
   }
 
   publish(): Uint8Array {
@@ -96,6 +102,10 @@ export class TrackedView implements View {
     conform(copy, this.rule, VIEW);
     this.#adopt(copy);
     return text.length;
+  }
+
+  current(): string {
+    return this.#value === undefined ? this.text : serialize(this.#value, VIEW);
   }
 
   publish(): Uint8Array | null {
