@@ -13,6 +13,7 @@ from tests.chaos.agents import Agents
 from tests.chaos.copying import Copying
 from tests.chaos.faults import Faults
 from tests.chaos.network import LinkedKafka
+from tests.chaos.outputs import Outputs
 from tests.chaos.traffic import CUSTOMERS, Traffic
 from tests.harness.deployment import Deployment
 from tests.harness.keyed import committed, keyed, live_keys
@@ -49,7 +50,7 @@ def history(bootstrap, topic):
     return list(events.values())
 
 
-def check_keys(playbook, folded, answers):
+def check_keys(playbook, folded, answers, of_other_views):
     """Every answer that was given is its key's view at the position that it claimed."""
     by_key = {key: [] for key in range(CUSTOMERS)}
     for one in folded:
@@ -70,7 +71,8 @@ def check_keys(playbook, folded, answers):
         assert [playbook.ask(name, key=key).json() for key in by_key] == list(map(view, by_key))
         assert playbook.standing(name)["keys"] == present
     # No earlier build has left a key behind.
-    eventually(lambda: len(live_keys(playbook.deployment, playbook)), (2 * present).__eq__)
+    total = 2 * present + of_other_views
+    eventually(lambda: len(live_keys(playbook.deployment, playbook)), total.__eq__)
 
 
 def rebuild_six(playbook):
@@ -96,6 +98,7 @@ def survive(tmp_path, choose):
         for service in far:
             service.wait_until_ready()
         playbooks = [deployment.playbook(f"book-{n}") for n in range(3)]
+        outputs = {playbook: Outputs(playbook) for playbook in playbooks}
         for playbook in playbooks:
             playbook.publish(event(1_000_000, id="known", subject="key-0"))
             playbook.live("keys", KEYS)
@@ -113,6 +116,7 @@ def survive(tmp_path, choose):
             for fault in choose(faults, rng):
                 began = time.monotonic()
                 rebuild_six(rng.choice(playbooks))
+                outputs[rng.choice(playbooks)].replace(rng)
                 fault()
                 done[fault.__name__] += 1
                 print(
@@ -123,6 +127,7 @@ def survive(tmp_path, choose):
                 faults.wait_until_current()
             copied, (runs, memories) = copying.check(), agents.check()
 
+        reactions = 0
         for playbook in playbooks:
             events = history(kafka.bootstrap, playbook.topic)
             folded = [one for one in events if one["type"] == "t"]
@@ -134,19 +139,24 @@ def survive(tmp_path, choose):
             assert playbook.answer("keys") == {
                 key: chain(one["data"] for one in folded if one["subject"] == key) for key in keys
             }
-            check_keys(playbook, folded, traffic.keyed_answers[playbook.id])
-            assert len(playbook.events(type="definition_created")) == len(CHAINS) + 3
+            emitted, more_keys = outputs[playbook].check(folded)
+            reactions += emitted
+            check_keys(playbook, folded, traffic.keyed_answers[playbook.id], more_keys)
+            created = playbook.events(type="definition_created")
+            assert len(created) == len(CHAINS) + 3 + Outputs.DEFINITIONS
         keyed_answers = sum(map(len, traffic.keyed_answers.values()))
         acknowledged = sum(map(len, traffic.acknowledged.values()))
         print(f"Seed {SEED}: {done.total()} faults {dict(done)}")
         print(f"{acknowledged} events acknowledged, {traffic.answers} answers checked")
         print(f"{keyed_answers} keyed answers checked, {copied} records copied by ingest")
         print(f"{runs} workflow runs, {memories} memories")
+        print(f"{reactions} events emitted, each of which started one run")
         print(f"Most rebuilds seen at once: {traffic.most_rebuilds}")
         print(f"Takeovers, in seconds: {[round(seconds, 1) for seconds in faults.takeovers]}")
         print(f"After a stop: {[round(seconds, 1) for seconds in faults.handovers]}")
         assert traffic.faults == []
         assert min(acknowledged, traffic.answers, keyed_answers, copied, runs, memories) > 0
+        assert reactions > 0
         assert traffic.most_rebuilds <= 4
         return faults
 

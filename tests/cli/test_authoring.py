@@ -268,3 +268,22 @@ def test_mismatched_events_are_shown_as_filter_errors_are(playbook, run):
         f"{playbook.deployment.gateway}/console/playbooks/{playbook.id}/views/sum"
     )
     assert "2 events did not match a filter" in page.text
+
+
+def test_a_case_can_state_what_is_emitted(tmp_path):
+    rule = "emit: [{type: big, when: '${ $view > 1 }', data: '${ $view }'}]\n"
+    (tmp_path / "sum.md").write_text(recall("return view + 1;", front=rule))
+    (tmp_path / "sum.test.yaml").write_text(
+        """cases:
+  - {name: both, events: [&t {type: t}, *t, *t], expect: 3, emits: [{data: 2}, {type: big}]}
+  - {name: none, events: [*t], emits: []}
+  - {name: one more, events: [*t, *t], emits: []}
+  - {name: wrong output, events: [*t], emits: [], expect: null}
+"""
+    )
+
+    done = cli("test", tmp_path)
+
+    verdicts = [line.split()[0] for line in done.stdout.splitlines() if "sum.test.yaml" in line]
+    assert (done.returncode, verdicts) == (1, ["ok", "ok", "FAIL", "FAIL"])
+    assert '+      "type": "big"' in done.stdout

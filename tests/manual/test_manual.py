@@ -21,7 +21,9 @@ from typer.main import get_command
 from playfold.cli import app
 from playfold.platform.access import Role
 from playfold.platform.tokens import add_token
+from tests.harness.outputs import table
 from tests.harness.playbook import SUM, Playbook, event, ok, patiently, recall
+from tests.harness.waiting import eventually
 from tests.paths import CHECKOUT
 
 DOCS = sorted(CHECKOUT.glob("docs/**/*.md"))
@@ -143,6 +145,31 @@ def test_the_page_on_jobs_with_keys(follow, stack, playbook, tmp_path):
     top = {"prefix": f"{today:%F}/", "order": "-rank", "limit": 10, "_after": "now"}
     rows = ok(patiently(lambda: store.get("/views/best-sellers/rows", **top)))["items"]
     assert [row["key"][11:] for row in rows] == sorted(sold, key=sold.get, reverse=True)[:10]
+
+
+def test_the_page_on_reacting_to_a_view(follow, stack, runner, playbook, tmp_path):
+    page, id = "docs/guides/react-to-a-view.md", f"{playbook.id}-2"
+    text = (CHECKOUT / page).read_text()
+    for name, shown in re.findall(r"`([a-z.-]+)`:\n\n```\w+\n(.*?)^```", text, re.S | re.M):
+        (tmp_path / name).write_text(shown)
+    logins = Playbook(stack, id, f"{stack.prefix}playbook.{id}")
+
+    follow(page, stack.gateway, [(r"(?<= )logins\b", id)])
+
+    (consumer,) = blocks(page, "python")
+    command = [sys.executable, "-c", consumer.replace("playfold.playbook.logins", logins.topic)]
+    with subprocess.Popen(command, env=os.environ | stack.env, stdout=subprocess.PIPE) as process:
+        try:
+            assert f"`{process.stdout.readline().decode().strip()}`" in text
+        finally:
+            process.kill()
+    [locked] = eventually(lambda: logins.events(type="account.locked"))
+    [suspicious], [run] = logins.events(type="login.suspicious"), logins.runs()
+    assert (suspicious["causationid"], locked["subject"]) == ("login-8", "ann")
+    assert (run["name"], run["triggerkind"]) == ("lock-account", "event")
+    eventually(lambda: logins.standing("failed-logins")["changes"]["state"] == "current")
+    failures = {key: len(times) for key, times in table(logins, "failed-logins").items()}
+    assert failures == {"ann": 7, "bo": 2}
 
 
 def test_the_page_on_git_with_its_ci_job(follow, stack, playbook, tmp_path):

@@ -120,3 +120,29 @@ HELPER = "export function named(key: string) { return ‸lookup('names', key); }
 )
 def test_a_mistake_with_lookups_is_refused_where_it_is(refused, source, words):
     assert words in refused(source)
+
+
+def emitting(when, data="1"):
+    return f"emit: [{{ type: a, when: '${{ {when} }}', data: '${{ {data} }}' }}]"
+
+
+def test_a_rule_is_checked_with_the_types_of_its_variables(check):
+    sound = emitting("$before.sold < $view.sold && $event.data?.paid", "({ $key, n: $view.name })")
+    assert check(keyed(KEY, SOLD, more=sound)) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (keyed(KEY, SOLD, more=emitting("$before.sould > 1")), "'sould' does not exist"),
+        (keyed(KEY, SOLD, more=emitting("$view.sold")), "`when` is true or false"),
+        (keyed(KEY, more=emitting("true", "$input")), "`$input` is not declared"),
+        (keyed(KEY, more="lookups: [names]\n" + emitting('lookup("names", $key)')), "lookup"),
+        (document(emitting('$key === ""')), "`$key` is not declared"),
+    ],
+    ids=range(5),
+)
+def test_a_rule_with_a_mistake_is_refused_on_its_line(check, source, words):
+    [flaw] = check(source)
+    assert words in flaw.message
+    assert source.splitlines()[flaw.line - 1].startswith("emit:")

@@ -16,6 +16,7 @@ view:
   initial: { sum: 0, answer: a }
   schema: { type: object }
 input: { key: '${ $input.key }', schema: { type: object } }
+emit: [{ type: big, when: '${ $before.sum < 9 }', data: '${ $key }' }]
 ---
 export function twice(n: number) { return n * 2; }
 export function shown(n: number) { return n + 1; }
@@ -45,6 +46,7 @@ def alike(engine, old, new):
         ("'none'", '"none"'),
         ("type: t, source: /a", "source: /a, type: t"),
         ("PT1H", "PT60M"),
+        ("Sums", "Sums\nchanges: true\nmetrics: [{ name: sum, value: '${ $view.sum }' }]"),
     ],
 )
 def test_these_keep_the_view(engine, old, new):
@@ -55,6 +57,9 @@ def test_these_keep_the_view(engine, old, new):
     ("old", "new"),
     [
         ("n * 2", "n * 3"),
+        ("type: big", "type: large"),
+        ("sum < 9", "sum < 8"),
+        ("$key }", "$view }"),
         ("view.sum +", "view.sum -"),
         ("let sum", "const sum"),
         ("'none'", "'None'"),
