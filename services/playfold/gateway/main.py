@@ -7,6 +7,7 @@ from playfold.engine.sandbox.checker import Checker
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sources.standing import ReportsReader
 from playfold.engine.views.serving.answers import Answers
+from playfold.engine.views.serving.metrics import metrics_routes
 from playfold.engine.views.serving.routes import query_routes
 from playfold.engine.views.serving.state import ServedState
 from playfold.gateway.bots.run_tokens import RunTokenTracker
@@ -47,6 +48,7 @@ async def main(service: ServiceContext) -> None:
             ],
         )
         app.include_router(query_routes(state, answers))
+        app.include_router(metrics_routes(state, engine))
         app.include_router(gateway_routes(context))
         app.include_router(console_routes(app))
         work = (
