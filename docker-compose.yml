@@ -72,7 +72,7 @@ services:
     build:
       context: .
       dockerfile: deploy/Dockerfile
-    command: [sh, /make-secrets.sh, /secrets/owner, /secrets/grafana]
+    command: [sh, /make-secrets.sh, /secrets/owner, /secrets/grafana, /secrets/prometheus]
     environment: *tokens
     tmpfs: [*cache, *tmp]
     volumes:
@@ -80,6 +80,7 @@ services:
       - tokens:/secrets/tokens
       - owner-secrets:/secrets/owner
       - grafana-secrets:/secrets/grafana
+      - prometheus-secrets:/secrets/prometheus
     network_mode: none
     restart: "no"
 
@@ -180,6 +181,7 @@ services:
   prometheus:
     <<: *container
     image: prom/prometheus:v3.13.1
+    group_add: ["10001"]
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -187,7 +189,10 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-secrets:/secrets/prometheus:ro
       - prometheus:/prometheus
+    depends_on:
+      setup: { condition: service_completed_successfully }
 
   grafana:
     <<: *container
@@ -218,6 +223,7 @@ volumes:
   tokens:
   owner-secrets:
   grafana-secrets:
+  prometheus-secrets:
   gateway-cache:
   query-cache:
   folder-cache:

@@ -21,7 +21,8 @@ FROM ${BASE}
 # A new Docker volume takes its owner from the folder that it is mounted over.
 RUN groupadd --gid 10001 playfold \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin playfold \
-    && install -d -o 10001 -g 10001 /cache /secrets/tokens /secrets/owner /secrets/grafana
+    && install -d -o 10001 -g 10001 /cache \
+        /secrets/tokens /secrets/owner /secrets/grafana /secrets/prometheus
 COPY --from=build /opt/playfold /opt/playfold
 ENV PATH=/opt/playfold/bin:$PATH
 ENV XDG_CACHE_HOME=/cache

@@ -1,9 +1,11 @@
 #!/bin/sh
 # Makes whichever secrets of docker-compose.yml are missing, and leaves the others as they are.
-# Usage: make-secrets.sh OWNER_FOLDER GRAFANA_FOLDER, with PLAYFOLD_TOKENS_FILE set.
+# Usage: make-secrets.sh OWNER_FOLDER GRAFANA_FOLDER PROMETHEUS_FOLDER,
+# with PLAYFOLD_TOKENS_FILE set.
 set -eu
 owner=$1
 grafana=$2
+prometheus=$3
 
 # Renamed into place, so that an interrupted start leaves no half-written secret.
 keep() {
@@ -26,7 +28,8 @@ new_token() {
 umask 077
 keep "$owner/token" new_token owner owner
 
-# Grafana runs as another user, and reads these as a member of this one's group.
+# Grafana and Prometheus run as other users, and read these as members of this one's group.
 umask 027
+keep "$prometheus/token" new_token prometheus reader
 keep "$grafana/token" new_token grafana reader
 keep "$grafana/password" python -c 'import secrets; print(secrets.token_urlsafe(24))'

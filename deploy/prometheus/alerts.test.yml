@@ -298,3 +298,58 @@ tests:
             exp_annotations:
               summary: No gateway or query service is ready
               runbook_url: docs/operations/runbook.md#nothing-answers
+
+  - name: a rolling build fires when it stalls, and not while it catches up
+    interval: 1m
+    input_series:
+      - series: playfold_view_rolling{playbook="shop", view="sales", state="rebuilding"}
+        values: 1 1 stale _ _ 1 1 1
+      - series: playfold_view_rolling{playbook="shop", view="sales", state="stalled"}
+        values: _ _ 1 1 1 stale
+    alert_rule_test:
+      - { alertname: PlayfoldRollingBuildStalled, eval_time: 1m, exp_alerts: [] }
+      - alertname: PlayfoldRollingBuildStalled
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning, playbook: shop, view: sales }
+            exp_annotations:
+              summary: The new version of shop/sales has stalled, and cannot take over
+              runbook_url: docs/operations/runbook.md#rolling-build-stalled
+      - { alertname: PlayfoldRollingBuildStalled, eval_time: 7m, exp_alerts: [] }
+
+  - name: values that stay missing fire whatever the cause, and a short rebuild does not
+    interval: 1m
+    input_series:
+      - series: playfold_values_errors{playbook="shop", view="sales", kind="rebuilding"}
+        values: 1 1 1 stale
+      - series: playfold_values_errors{playbook="shop", view="sales", metric="cents", kind="raised"}
+        values: _ _ _ 4 4 4 4 stale
+      - series: playfold_values_errors{playbook="shop", view="brief", kind="rebuilding"}
+        values: 1 1 1 stale
+    alert_rule_test:
+      - { alertname: PlayfoldValuesMissing, eval_time: 4m, exp_alerts: [] }
+      - alertname: PlayfoldValuesMissing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, playbook: shop, view: sales }
+            exp_annotations:
+              summary: Values of shop/sales are missing from its metrics
+              runbook_url: docs/operations/runbook.md#values-missing
+      - { alertname: PlayfoldValuesMissing, eval_time: 7m, exp_alerts: [] }
+
+  - name: a failing scrape of values fires, unless the playbook has never been scraped
+    interval: 1m
+    input_series:
+      - { series: 'up{job="playfold-values", instance="shop"}', values: 1 0+0x9 }
+      - { series: 'up{job="playfold-values", instance="planned"}', values: 0+0x10 }
+      - { series: 'up{job="playfold-values", instance="parcels"}', values: 1+0x10 }
+    alert_rule_test:
+      - { alertname: PlayfoldValuesNotScraped, eval_time: 5m, exp_alerts: [] }
+      - alertname: PlayfoldValuesNotScraped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: playfold-values, instance: shop }
+            exp_annotations:
+              summary: The values of shop cannot be scraped
+              runbook_url: docs/operations/runbook.md#values-not-scraped
+      - { alertname: PlayfoldServiceDown, eval_time: 6m, exp_alerts: [] }

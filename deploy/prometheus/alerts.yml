@@ -85,6 +85,33 @@ groups:
           summary: "The rebuild of {{ $labels.playbook }}/{{ $labels.view }} is not moving"
           runbook_url: docs/operations/runbook.md#rebuild-stuck
 
+      # The version before it still answers, so nobody else would notice. The minute is as above.
+      - alert: PlayfoldRollingBuildStalled
+        expr: |
+          max by (namespace, playbook, view) (max_over_time(playfold_view_rolling{state="stalled"}[1m])) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "The new version of {{ $labels.playbook }}/{{ $labels.view }} has stalled, and cannot take over"
+          runbook_url: docs/operations/runbook.md#rolling-build-stalled
+
+      # An alert on a value is silent while the value is absent, so these two watch for that.
+      - alert: PlayfoldValuesMissing
+        expr: max by (namespace, playbook, view) (playfold_values_errors) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Values of {{ $labels.playbook }}/{{ $labels.view }} are missing from its metrics"
+          runbook_url: docs/operations/runbook.md#values-missing
+
+      # A playbook may be listed before it exists, so it must have been scraped in the last day.
+      - alert: PlayfoldValuesNotScraped
+        expr: up{job="playfold-values"} == 0 and max_over_time(up{job="playfold-values"}[1d]) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The values of {{ $labels.instance }} cannot be scraped"
+          runbook_url: docs/operations/runbook.md#values-not-scraped
+
       # Gateways report this, so it fires with no runner at all, but only once a run is asked for.
       - alert: PlayfoldRunsNotStarted
         expr: min by (namespace, playbook) (playfold_job_wait_seconds) > 60

@@ -1,9 +1,9 @@
-# For docker-compose.yml. The alerts and dashboards expect the job to be named `playfold`.
+# For docker-compose.yml. The alerts and dashboards expect the jobs to have these names.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
 
-rule_files: [alerts.yml, expected.yml]
+rule_files: [alerts.yml, expected.yml, values.yml]
 
 scrape_configs:
   - job_name: playfold
@@ -23,3 +23,19 @@ scrape_configs:
         type: A
         port: 8084
         refresh_interval: 15s
+
+  # The views' own `metrics`. Each target is a playbook's id, which becomes the path and `instance`.
+  - job_name: playfold-values
+    authorization:
+      credentials_file: /secrets/prometheus/token
+    file_sd_configs:
+      - files: [playbooks.yml]
+        refresh_interval: 15s
+    relabel_configs:
+      - source_labels: [__address__]
+        target_label: instance
+      - source_labels: [__address__]
+        target_label: __metrics_path__
+        replacement: /v1/playbooks/$1/metrics
+      - target_label: __address__
+        replacement: query:8081

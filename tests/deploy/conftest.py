@@ -5,9 +5,10 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.deploy.composed import Composed
 from tests.deploy.scraping import Prometheus
-from tests.harness.keyed import LISTS
+from tests.harness.keyed import LISTS, keyed
 from tests.harness.models import Say
 from tests.harness.playbook import event, recall
+from tests.harness.values import metrics
 from tests.harness.waiting import eventually
 
 
@@ -55,7 +56,7 @@ def stalled(composed, prometheus, depot):
     """A playbook with a live view, and one that was live until an event made its fold throw."""
     fold = "if (event.data.left < 0) throw new Error('oversold'); return [...view, event.data];"
     document = composed.folder / "stock.md"
-    document.write_text(recall(fold, initial="[]"))
+    document.write_text(recall(fold, initial="[]", front=metrics(depot_counts="$view.length")))
     composed.playfold("publish", "depot", "examples/shop.jsonl")
     composed.playfold("publish", "depot", "-", input=json.dumps(event({"left": 3}, subject="tea")))
     composed.playfold("save", "depot", document, "examples/daily-revenue.md", "--wait")
@@ -63,4 +64,20 @@ def stalled(composed, prometheus, depot):
     # So that the live view has a rolling build beside it for good.
     document.write_text(recall("throw new Error('unfinished');"))
     composed.playfold("save", "depot", document, "--name", "daily-revenue", "--rolling")
+    prometheus.scrape_values_of("depot")
     return {"playbook": "depot", "view": "stock"}
+
+
+@pytest.fixture(scope="session")
+def takings(composed, stalled):
+    """A view of that playbook whose keys are minutes, and which has a metric."""
+    source = keyed(
+        "return { cents: view.cents + (event.data.cents ?? 0) };",
+        key="$event.time?.slice(0, 16)",
+        initial="{cents: 0}",
+        filters="[{type: order.paid, source: /checkout}]",
+        front=metrics(depot_cents="$view.cents"),
+    )
+    (composed.folder / "takings.md").write_text(source)
+    composed.playfold("save", "depot", composed.folder / "takings.md", "--wait")
+    return {"playbook": "depot", "view": "takings"}

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from pathlib import Path
 
 import httpx
@@ -24,14 +25,26 @@ class Prometheus:
         config = YAML(typ="safe").load(shipped)
         config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config["rule_files"] = [str(shipped.parent / name) for name in config["rule_files"]]
-        for job in config["scrape_configs"]:
-            targets = [target for group in job["static_configs"] for target in group["targets"]]
-            for lookup in job.pop("dns_sd_configs"):
-                targets += [f"{name}:{lookup['port']}" for name in lookup["names"]]
-            job["static_configs"] = [{"targets": [self._composed.addresses[t] for t in targets]}]
+        services, values = config["scrape_configs"]
+        targets = [target for group in services["static_configs"] for target in group["targets"]]
+        for lookup in services.pop("dns_sd_configs"):
+            targets += [f"{name}:{lookup['port']}" for name in lookup["names"]]
+        services["static_configs"] = [{"targets": [self._composed.addresses[t] for t in targets]}]
+
+        token, address = values["authorization"], values["relabel_configs"][-1]
+        token["credentials_file"] = self._composed.mapped("prometheus", token["credentials_file"])
+        address["replacement"] = self._composed.addresses[address["replacement"]]
+        ((name,),) = (lookup["files"] for lookup in values["file_sd_configs"])
+        self._playbooks = Path(shutil.copy(shipped.parent / name, self._composed.folder))
+
         mapped = self._composed.folder / "prometheus.json"
         mapped.write_text(json.dumps(config))
         return mapped
+
+    def scrape_values_of(self, playbook):
+        """Adds it to the list of playbooks, as an operator would."""
+        with self._playbooks.open("a") as file:
+            file.write(f"- targets: [{playbook}]\n")
 
     def _ready(self):
         self._composed.children["prometheus"].check()

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -35,12 +36,14 @@ def test_promtool_accepts_the_scrape_settings(name, tmp_path):
     for job in config["scrape_configs"]:
         # Debian builds promtool without it.
         job.pop("kubernetes_sd_configs", None)
+        if "authorization" in job:
+            job["authorization"]["credentials_file"] = os.devnull
     (tmp_path / name).write_text(json.dumps(config))
     assert f"{len(RULES)} rules found" in output_of("promtool", "check", "config", tmp_path / name)
 
 
 def test_every_service_that_compose_starts_and_dns_finds_is_expected():
-    (job,) = load(FOLDER / "prometheus.yml")["scrape_configs"]
+    job, _ = load(FOLDER / "prometheus.yml")["scrape_configs"]
     looked_up = {name for lookup in job["dns_sd_configs"] for name in lookup["names"]}
     started = {name for name, one in compose_file()["services"].items() if "profiles" not in one}
     expected = {rule["labels"]["instance"]: rule["labels"] for rule in rules_in("expected.yml")}
@@ -66,7 +69,14 @@ def test_a_real_stall_fires_its_alert(prometheus, stalled):
     (alert,) = eventually(lambda: prometheus.alerts(alertname="PlayfoldViewStalled", **stalled))
     assert alert["state"] == "firing"
     assert alert["annotations"]["summary"] == "depot/stock has stalled: raised"
-    assert not prometheus.alerts(view="daily-revenue")
+
+
+def test_a_real_rolling_build_that_stalls_fires_only_its_own_alert(prometheus, stalled):
+    (alert,) = eventually(lambda: prometheus.alerts(playbook="depot", view="daily-revenue"))
+    assert (alert["labels"]["alertname"], alert["state"]) == (
+        "PlayfoldRollingBuildStalled",
+        "firing",
+    )
 
 
 def test_every_metric_that_an_alert_reads_is_really_exported(prometheus, stalled):

@@ -15,7 +15,12 @@ from tests.deploy.programs import DEPLOY, program
 from tests.harness.models import KEY
 from tests.harness.waiting import eventually
 
-SECRETS = ("/secrets/owner/token", "/secrets/grafana/token", "/secrets/grafana/password")
+SECRETS = (
+    "/secrets/owner/token",
+    "/secrets/grafana/token",
+    "/secrets/grafana/password",
+    "/secrets/prometheus/token",
+)
 
 
 def test_ports_are_published_only_on_loopback():
@@ -36,6 +41,12 @@ def test_no_running_container_can_read_the_owners_token():
         if any(volume["source"] == "owner-secrets" for volume in service.get("volumes", []))
     ]
     assert holders == ["setup"]
+
+
+def test_the_image_owns_every_folder_in_which_setup_writes_a_secret():
+    volumes = compose_file()["services"]["setup"]["volumes"]
+    made = (DEPLOY / "Dockerfile").read_text().partition("install -d")[2].partition("COPY")[0]
+    assert {one["target"] for one in volumes if one["type"] == "volume"} <= set(made.split())
 
 
 def test_the_runner_alone_can_name_the_host():
@@ -130,10 +141,11 @@ def test_a_second_start_keeps_the_secrets_and_replaces_a_deleted_one(bootstrap, 
         assert others == first[1:]
 
 
-def test_grafana_alone_shares_its_secrets_through_the_images_group(composed):
+def test_grafana_and_prometheus_alone_share_their_secrets_through_the_images_group(composed):
     modes = [stat.S_IMODE(Path(composed.mapped("setup", path)).stat().st_mode) for path in SECRETS]
-    assert modes == [0o600, 0o640, 0o640]
+    assert modes == [0o600, 0o640, 0o640, 0o640]
     grafana = composed.services["grafana"]
     assert f":{grafana['group_add'][0]}\nEXPOSE" in (DEPLOY / "Dockerfile").read_text()
+    assert composed.services["prometheus"]["group_add"] == grafana["group_add"]
     password = grafana["environment"]["GF_SECURITY_ADMIN_PASSWORD__FILE"]
     assert len(composed.read("grafana", password)) >= 24

@@ -3,6 +3,7 @@ import shutil
 
 import kubernetes_validate
 import pytest
+from pydantic.alias_generators import to_snake
 from ruamel.yaml import YAML
 
 from tests.deploy.composed import PROCESSES, component_of, compose_file, image_environment
@@ -106,7 +107,7 @@ def test_the_port_that_is_scraped_needs_no_token_and_those_of_services_do(
 ):
     load = YAML(typ="safe").load
     (endpoint,) = load(DEPLOY / "kubernetes/pod-monitor.yaml")["spec"]["podMetricsEndpoints"]
-    (job,) = load(DEPLOY / "prometheus/kubernetes.yml")["scrape_configs"]
+    job, _ = load(DEPLOY / "prometheus/kubernetes.yml")["scrape_configs"]
     assert job["relabel_configs"][0]["regex"] == f"{endpoint['port']};Running"
     ports = ports_of(*pod_of(manifests, service)["spec"]["containers"])
 
@@ -119,3 +120,26 @@ def test_the_port_that_is_scraped_needs_no_token_and_those_of_services_do(
     public += [one["target"] for one in composed.services[service].get("ports", [])]
     expected = [401, 401] if service in ("gateway", "query") else []
     assert [scrape(port).status_code for port in public] == expected
+
+
+def test_values_are_scraped_from_the_query_service_as_compose_scrapes_them(manifests):
+    load = YAML(typ="safe").load
+    composed, plain = (
+        load(DEPLOY / "prometheus" / name)["scrape_configs"][1]
+        for name in ("prometheus.yml", "kubernetes.yml")
+    )
+    service = manifests["Service", "playfold-query"]
+    (port,) = service["spec"]["ports"]
+    address = "{name}.{namespace}.svc:{port}".format(**service["metadata"], port=port["port"])
+    *steps, last = composed["relabel_configs"]
+    assert plain["relabel_configs"] == [*steps, last | {"replacement": address}]
+
+    operator = load(DEPLOY / "kubernetes/scrape-values.yaml")["spec"]
+    naming, *relabelings = (
+        {to_snake(field): value for field, value in step.items()}
+        for step in operator["relabelings"]
+    )
+    assert naming == {"target_label": "job", "replacement": composed["job_name"]}
+    assert plain["job_name"] == composed["job_name"]
+    assert relabelings == plain["relabel_configs"]
+    assert operator["staticConfigs"] == plain["static_configs"]

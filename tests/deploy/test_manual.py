@@ -18,9 +18,9 @@ def test_the_table_of_settings_has_every_setting_and_no_other():
     assert first_cells("settings.md") == names | {"PLAYFOLD_KAFKA_*"}
 
 
-def test_the_table_of_metrics_has_every_metric_and_no_other(prometheus, stalled):
+def test_the_table_of_metrics_has_every_metric_and_no_other(prometheus, takings):
     def exported():
-        names = prometheus.api("label/__name__/values", **{"match[]": '{component=~".+"}'})
+        names = prometheus.api("label/__name__/values", **{"match[]": '{job=~"playfold.*"}'})
         families = {re.sub(r"_(bucket|sum|count)$", "", name) for name in names}
         return {name for name in families if name.startswith("playfold_")} | {"process_*"}
 
