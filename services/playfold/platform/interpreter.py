@@ -3,9 +3,11 @@
 import ctypes
 import gc
 import os
+import resource
 import sys
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 import uvloop
@@ -13,6 +15,8 @@ import uvloop
 _CLOSE_SECONDS = 5
 _M_ARENA_MAX = -8
 """From glibc's malloc.h."""
+_OPEN_FILES = (10_240, 65_536)
+"""The limits to ask for in turn. macOS may refuse any but the first."""
 
 
 def tune_interpreter() -> None:
@@ -26,6 +30,17 @@ def tune_interpreter() -> None:
     # thread for every Kafka connection, that comes to hundreds of megabytes.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 4)
+    _allow_more_open_files()
+
+
+def _allow_more_open_files() -> None:
+    """Each connection is an open file, and a process usually starts with room for only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _OPEN_FILES:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft != resource.RLIM_INFINITY and allowed > soft:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
 def run_then_exit(main: Coroutine[Any, Any, None]) -> None:

@@ -18,6 +18,7 @@ BUILD = Info("playfold_build", "The release")
 READY = Gauge("playfold_ready", "1 while the service is ready, as /readyz says")
 SANDBOXES = Gauge("playfold_sandboxes", "Sandbox processes that are running")
 KEY_CACHE_BYTES = Gauge("playfold_key_cache_bytes", "What the cache of keyed views takes on disk")
+WATCHERS = Gauge("playfold_watchers", "Streams of live answers that are open")
 REQUEST_SECONDS = Histogram(
     "playfold_request_seconds", "Time to reply", ["operation", "status"], buckets=SECONDS
 )

@@ -16,7 +16,7 @@ and are served only while they are known to be consistent with it:
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -42,6 +42,9 @@ _PENDING_BYTES = 48 << 20
 _CATCHING_UP_BYTES = 2 << 20
 _RECORD_OVERHEAD = 150
 
+OnChange = Callable[[str, Collection[bytes]], None]
+"""Takes a build and those of its keys that were written, or no keys when its head has changed."""
+
 
 @dataclass(slots=True)
 class _KeyedBuild:
@@ -65,6 +68,7 @@ class StateStore:
         topic_id: str,
         *,
         of_folder: bool = False,
+        on_change: OnChange = lambda build, keys: None,
     ) -> None:
         """A folder keeps the keys of orphans, which are builds without a head, to tombstone them.
 
@@ -73,6 +77,7 @@ class StateStore:
         self.checkpoints = checkpoints
         self._partition = partition
         self._keep_orphaned = of_folder
+        self._on_change = on_change
         index = ExpiryIndex() if of_folder else RankIndex()
         self._new_cache = partial(PartitionCache, directory, partition, topic_id, index)
         self._records: dict[str, Stored] = {}
@@ -80,11 +85,14 @@ class StateStore:
         self._builds: dict[str, _KeyedBuild] = {}
         self.applied = 0
         """The position up to which the checkpoints have the partition's records."""
+        self.resets = 0
+        """How often it has forgotten its keys, which `on_change` is not told of."""
         self.reset()
 
     def reset(self) -> None:
         """Forgets the keys. The partition is then to be read from its beginning."""
         self._cache = self._new_cache()
+        self.resets += 1
         # An orphan may be what filled the disk, and tombstones need only the names of its keys.
         orphaned = (name for name, build in self._builds.items() if build.head is None)
         self._names_only = set(orphaned if self._keep_orphaned else ())
@@ -165,6 +173,8 @@ class StateStore:
             self._builds[name].head = None
             if not self._keep_orphaned:
                 self.drop(name)
+        if name != key:
+            self._on_change(name, ())
 
     async def verify(self) -> None:
         """Drops the records that are gone, and counts keys where needed.
@@ -290,6 +300,7 @@ class StateStore:
                 if not self.needs_restore:
                     with self._restoring_on_loss():
                         self._cache.write(build.name, pending)
+                self._on_change(build.name, pending.keys())
         self._pending_bytes = 0
 
     @contextmanager

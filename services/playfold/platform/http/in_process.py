@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import httpx
-from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
+from fastapi import FastAPI, Response
+from starlette.types import Message, Receive, Scope, Send
 
 from playfold.platform.http.replies import problem_reply
 from playfold.platform.problems import Cause, InvalidInput, quoted
@@ -17,10 +17,15 @@ from playfold.platform.problems import Cause, InvalidInput, quoted
 TOOL_ARGUMENTS = "playfold.tool_arguments"
 """In the scope of a request that an agent's tool made: the arguments as the agent gave them."""
 
+TRANSPORT = "playfold.transport"
+"""In the scope of a request that came over a connection: its asyncio transport."""
+
 HTTP_ONLY = {"x-http-only": True}
 """Marks an OpenAPI parameter, or a body's `anyOf` branch, that tools and the console lack."""
 
 _MAX_TARGET = 65_000
+_OF_CONNECTION = ("type", "asgi", "http_version", "method", "scheme", "server", "client", TRANSPORT)
+"""The members of a scope that do not depend on the route."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +85,39 @@ class InProcessClient:
         response = await httpx.ASGITransport(app, False).handle_async_request(request)
         await response.aread()
         return response
+
+    def forward(
+        self, operation: str, arguments: Mapping[str, Any], token: str | None, accept: str
+    ) -> Response:
+        """A reply that hands its connection to an operation without a body, which may stream."""
+        headers = [(b"accept", accept.encode())]
+        if token is not None:
+            headers.append((b"authorization", b"Bearer " + token.encode(errors="replace")))
+        return _Forward(self._app, _target(self.routes[operation], arguments), headers)
+
+
+class _Forward(Response):
+    """Its own headers are added to those that the operation replies with."""
+
+    def __init__(self, app: FastAPI, target: str, headers: list[tuple[bytes, bytes]]) -> None:
+        self.status_code, self.background, self.raw_headers = 200, None, []
+        self._app = app
+        path, _, query = target.partition("?")
+        self._request = {
+            "path": unquote(path),
+            "raw_path": path.encode(),
+            "query_string": query.encode(),
+            "headers": headers,
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = list(dict(self.raw_headers + message["headers"]).items())
+            await send(message)
+
+        connection = {name: scope[name] for name in _OF_CONNECTION if name in scope}
+        await self._app(connection | self._request, receive, send_with_headers)
 
 
 def _route(method: str, path: str, described: dict[str, Any]) -> Route:

@@ -10,13 +10,23 @@ from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from playfold.platform.http.in_process import TRANSPORT
 from playfold.platform.http.middleware import MetricsPort
 from playfold.platform.signals import alongside
 
 _DRAIN_SECONDS = 10
 _STOP_SECONDS = 18
 """A service that has not exited by then prints its threads' stacks, and exits with status 1."""
+
+
+class _Protocol(HttpToolsProtocol):
+    """ASGI has no way to drop a caller that has stopped reading, so streams get the transport."""
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        cast(dict[str, Any], self.scope)[TRANSPORT] = self.transport
 
 
 class _Server(uvicorn.Server):
@@ -39,13 +49,13 @@ async def serve(
     *work: Coroutine[Any, Any, None],
     metrics: socket.socket | None = None,
 ) -> None:
-    """Sets `app.state.stopping` on a signal, so that long polls can end before the server does."""
+    """Sets `app.state.stopping` on a signal, so that long polls and streams can end in time."""
     app.state.stopping = asyncio.Event()
     if metrics:
         app.add_middleware(MetricsPort, port=metrics.getsockname()[1])
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=_Protocol,
         ws="none",
         lifespan="off",
         log_config=None,

@@ -23,7 +23,7 @@ from playfold.platform.problems import Cause, Problem
 
 CACHE_BYTES = 64 << 20
 
-_ENTRY_OVERHEAD = 400
+_ENTRY_OVERHEAD = 450
 _LOOKUP_OVERHEAD = 500
 
 
@@ -37,11 +37,16 @@ class _CacheKey(NamedTuple):
 
 
 class _Cached(NamedTuple):
-    output: bytes
-    lookups: tuple[tuple[str, str], ...]
+    answer: Answer
     digest: int | None
-    """Of what those lookups gave."""
+    """Of what its lookups gave."""
     size: int
+
+
+class Output(NamedTuple):
+    answer: Answer
+    unknown_key: str | None
+    """The key that the input named, if the view lacks it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +82,9 @@ class Answers:
         self, id: str, name: str, input_for: Callable[[RecallDocument], bytes], freshness: Freshness
     ) -> Answered:
         """`input_for` gives the input as JSON, for whichever version turns out to answer."""
-        request = await self._begin(id, name, freshness, as_it_is)
-        ((output, unknown_key),) = await request.outputs([input_for(request.view.document)])
-        return Answered(output, unknown_key, **request.provenance())
+        request = await self.begin(id, name, freshness, as_it_is)
+        ((answer, unknown_key),) = await request.outputs([input_for(request.view.document)])
+        return Answered(answer.output, unknown_key, **request.provenance())
 
     async def batch(
         self, id: str, name: str, inputs: list[bytes], freshness: Freshness
@@ -93,11 +98,12 @@ class Answers:
             problem.errors = tuple(replace(one, pointer=at + (one.pointer or "")) for one in causes)
             return problem
 
-        request = await self._begin(id, name, freshness, blame)
-        outputs = [Raw(output) for output, _ in await request.outputs(inputs)]
+        request = await self.begin(id, name, freshness, blame)
+        outputs = [Raw(answer.output) for answer, _ in await request.outputs(inputs)]
         return AnsweredBatch(outputs, **request.provenance())
 
-    async def _begin(self, id: str, name: str, freshness: Freshness, blame: Blame) -> "_Request":
+    async def begin(self, id: str, name: str, freshness: Freshness, blame: Blame) -> "HeldViews":
+        """Holds the view, and those that it looks up, so that inputs can be answered from them."""
         started, view = now_ms(), await self.snapshots.take(id, name, freshness)
         lookups = _NO_LOOKUPS
         if view.document.lookups:
@@ -105,14 +111,16 @@ class Answers:
             lookups = await Lookups.take(self.snapshots, id, view.document, freshness)
         sandbox_key = build_key(view.build)
         answering = Answering(self._engine, sandbox_key, view.document, started, lookups, blame)
-        return _Request(view, lookups, answering, self._cache)
+        return HeldViews(view, lookups, answering, self._cache)
 
 
 _NO_LOOKUPS = Lookups({})
 
 
 @dataclass(frozen=True, slots=True)
-class _Request:
+class HeldViews:
+    """A view and those that it looks up, each at one position, and the means to ask it."""
+
     view: Snapshot
     lookups: Lookups
     answering: Answering
@@ -122,43 +130,51 @@ class _Request:
     def provenance(self) -> dict[str, Any]:
         return self.view.provenance(*self.lookups.snapshots)
 
-    async def outputs(self, inputs: Sequence[bytes]) -> list[tuple[bytes, str | None]]:
-        """Each input's output, and its key if that is unknown."""
-        keyed = self.view.document.keying
-        keys = await self._keys(inputs) if keyed else [ONLY_KEY] * len(inputs)
-        results: list[tuple[bytes, str | None]] = []
+    async def outputs(self, inputs: Sequence[bytes]) -> list[Output]:
+        return await self.outputs_at(inputs, [key for key, _ in await self.keys(inputs)])
+
+    async def outputs_at(self, inputs: Sequence[bytes], keys: Sequence[str]) -> list[Output]:
+        """Takes inputs with what `keys` gave for them."""
+        results: list[Output] = []
         # Views can be large, so they are read a few megabytes at a time.
         while (done := len(results)) < len(inputs):
             if done:
                 await asyncio.sleep(0)
             views = KeyViews(self.view.views).first(keys[done:])
-            outputs = await self._answer(inputs[done:], keys[done:], views)
+            answers = await self._answer(inputs[done:], keys[done:], views)
             unknown = (None if view else key for key, view in zip(keys[done:], views, strict=False))
-            results += zip(outputs, unknown, strict=True)
-            require_few_bytes(sum(len(output) for output, _ in results))
+            results += map(Output, answers, unknown)
+            require_few_bytes(sum(len(answer.output) for answer, _ in results))
         return results
+
+    async def keys(self, inputs: Sequence[bytes]) -> list[tuple[str, bool]]:
+        """The key that each input names, and whether that is independent of the time."""
+        if not self.view.document.keying:
+            return [(ONLY_KEY, True)] * len(inputs)
+        entries = [_CacheKey(self._build, input) for input in inputs]
+        keys = {
+            entry: (cached.answer.output.decode(), True)
+            for entry in entries
+            if (cached := self.cache.get(entry))
+        }
+        if missing := [entry for entry in entries if entry not in keys]:
+            await self.answering.check(asked := [entry.input for entry in missing])
+            for entry, found in zip(missing, await self.answering.keys(asked), strict=True):
+                key, timeless = keys[entry] = found
+                await self._remember(entry, Answer(key.encode(), timeless))
+        return [keys[entry] for entry in entries]
 
     @property
     def _build(self) -> tuple[str, int]:
         return self.view.build.id, self.view.build.version.number
 
-    async def _keys(self, inputs: Sequence[bytes]) -> list[str]:
-        entries = [_CacheKey(self._build, input) for input in inputs]
-        keys = {one: cached.output.decode() for one in entries if (cached := self.cache.get(one))}
-        if missing := [entry for entry in entries if entry not in keys]:
-            await self.answering.check(asked := [entry.input for entry in missing])
-            for entry, found in zip(missing, await self.answering.keys(asked), strict=True):
-                keys[entry], timeless = found
-                await self._remember(entry, Answer(keys[entry].encode(), timeless))
-        return [keys[entry] for entry in entries]
-
     async def _answer(
         self, inputs: Sequence[bytes], keys: Sequence[str], views: Sequence[bytes]
-    ) -> list[bytes]:
+    ) -> list[Answer]:
         """Answers as many of the inputs as there are views."""
         build, document = self._build, self.view.document
         entries: list[_CacheKey] = []
-        outputs: dict[_CacheKey, bytes] = {}
+        outputs: dict[_CacheKey, Answer] = {}
         missing: dict[_CacheKey, Question] = {}
         for input, key, view in zip(inputs, keys, views, strict=False):
             if document.keying:
@@ -169,8 +185,8 @@ class _Request:
             if entry in outputs or entry in missing:
                 continue
             cached = self.cache.get(entry)
-            if cached and not (cached.lookups and await self._outdated(cached)):
-                outputs[entry] = cached.output
+            if cached and not (cached.answer.lookups and await self._outdated(cached)):
+                outputs[entry] = cached.answer
             else:
                 missing[entry] = Question(input, view or document.initial, entry.key)
         if missing:
@@ -178,16 +194,16 @@ class _Request:
                 await self.answering.check([entry.input for entry in missing])
             answers = await self.answering.answers(list(missing.values()))
             for entry, answer in zip(missing, answers, strict=True):
-                outputs[entry] = answer.output
+                outputs[entry] = answer
                 await self._remember(entry, answer)
         return [outputs[entry] for entry in entries]
 
     async def _outdated(self, cached: _Cached) -> bool:
-        return await self.lookups.digest(cached.lookups) != cached.digest
+        return await self.lookups.digest(cached.answer.lookups) != cached.digest
 
     async def _remember(self, entry: _CacheKey, answer: Answer) -> None:
         if answer.timeless:
             output, made = answer.output, answer.lookups
             size = len(entry.input) + len(output) + _ENTRY_OVERHEAD + len(made) * _LOOKUP_OVERHEAD
             digest = await self.lookups.digest(made) if made else None
-            self.cache[entry] = _Cached(output, made, digest, size)
+            self.cache[entry] = _Cached(answer, digest, size)

@@ -1,9 +1,9 @@
 """Reading the views topic into a state store for each partition."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.state_store import StateStore
+from playfold.engine.views.state_store import OnChange, StateStore
 from playfold.platform.backoff import Backoff
 from playfold.platform.kafka import BEGINNING, Cluster, Message
 from playfold.platform.kafka.changelog import ChangelogReader
@@ -27,6 +27,8 @@ class ViewsReader(ChangelogReader):
         self.stores: dict[int, StateStore] = {}
         self.verified: dict[int, int] = {}
         """By partition, the latest end that was reached and checked."""
+        self.listeners: list[OnChange] = []
+        """They are called while records are applied, so they may only take note."""
         self._directory = directory
         self._checkpoints = checkpoints
         self._rereads: dict[int, Backoff] = {}
@@ -43,6 +45,7 @@ class ViewsReader(ChangelogReader):
                 partition,
                 self.topic_id,
                 of_folder=self._only_partition is not None,
+                on_change=self._tell_listeners,
             )
             end = ends.get((self.topic, partition))
             offsets.append((end is not None and store.resume(end)) or BEGINNING)
@@ -83,6 +86,10 @@ class ViewsReader(ChangelogReader):
         self.verified.pop(partition, None)
         self.stores[partition].reset()
         self.seek(partition, BEGINNING)
+
+    def _tell_listeners(self, build: str, keys: Collection[bytes]) -> None:
+        for listener in self.listeners:
+            listener(build, keys)
 
     def _apply_record(self, record: Message) -> None:
         store = self.stores[record.partition() or 0]

@@ -23,6 +23,7 @@ class Lookups:
         self._hashes: dict[tuple[str, str], bytes] = {}
         self._work = 0
         self.snapshots = [view for view in views.values() if isinstance(view, Snapshot)]
+        self.refusals = [view for view in views.values() if isinstance(view, Problem)]
 
     @classmethod
     async def take(

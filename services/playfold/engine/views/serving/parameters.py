@@ -77,6 +77,13 @@ class Parameters:
         return dump_json(input)
 
 
+def resumed_position(last_event_id: str | None) -> int:
+    """The position in a `Last-Event-ID` header, or 0 without one."""
+    if last_event_id and not _COUNT.fullmatch(last_event_id):
+        raise BadRequest("Last-Event-ID must be a position: the `id` of a message.")
+    return int(last_event_id or 0)
+
+
 def _typed(root: Any, schemas: list[Any], name: str, texts: list[str]) -> Any:
     types = _types(root, schemas)
     if "array" in types and not (len(texts) == 1 and ("string" in types or texts[0][:1] == "[")):

@@ -13,11 +13,14 @@ from playfold.engine.catalog.model import RECALL
 from playfold.engine.documents.keying import MAX_KEY_BYTES
 from playfold.engine.views.serving import keys, rows
 from playfold.engine.views.serving.answers import AnsweredBatch, Answers
+from playfold.engine.views.serving.live.watches import Watches
 from playfold.engine.views.serving.parameters import Parameters
 from playfold.engine.views.serving.snapshots import Provenance
 from playfold.engine.views.serving.state import ServedState
 from playfold.engine.views.standing import Standing
 from playfold.platform.http.bodies import Body
+from playfold.platform.http.event_streams import EVENT_STREAM, wants_event_stream
+from playfold.platform.http.in_process import HTTP_ONLY
 from playfold.platform.http.operations import Operation
 from playfold.platform.http.paging import Cursor, Limit, Listing, page_by_name
 from playfold.platform.http.replies import PROBLEMS, json_reply
@@ -60,7 +63,18 @@ _ANSWER_PARAMETERS = [
         "The whole input, as JSON. Or give each field as a parameter",
     ),
     *_FRESHNESS_PARAMETERS,
+    _parameter(
+        "Last-Event-ID", "header", {"type": "string"}, "The position that a stream resumes from"
+    )
+    | HTTP_ONLY,
 ]
+_ANSWER_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": f"The output. With `Accept: {EVENT_STREAM}`, again whenever it changes",
+        "content": {EVENT_STREAM: {"schema": {"type": "string"}}},
+    },
+    304: {"description": "The output is still the one that `If-None-Match` names"},
+}
 
 _From = Annotated[
     str | None, Query(alias="from", max_length=MAX_KEY_BYTES, description="The lowest key to give")
@@ -91,11 +105,12 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         tags=["views"],
         responses=PROBLEMS,
     )
+    watches = Watches(state, answers)
 
     @router.get(
         "/{name}/answer",
         openapi_extra={"parameters": _ANSWER_PARAMETERS},
-        responses={304: {"description": "The output is still the one that `If-None-Match` names"}},
+        responses=_ANSWER_REPLIES,
     )
     async def get_answer(request: Request) -> Response:
         """Asks a recall function, and gives its output. Unlike a run, it records nothing.
@@ -105,11 +120,13 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         from a view that lacks the start of the history.
         """
         path, parameters = request.path_params, Parameters(request.scope["query_string"])
+        if wants_event_stream(request):
+            return await watches.open(request, path["playbook"], path["name"], parameters)
         answered = await answers.answer(
             path["playbook"], path["name"], parameters.input_for, parameters.freshness()
         )
         etag = f'"{answered.version}-{xxh3_64_hexdigest(answered.output)}"'
-        headers = {"ETag": etag, **_headers(answered)}
+        headers = {"ETag": etag, "Vary": "Accept", **_headers(answered)}
         if answered.unknown_key is not None:
             headers["Playfold-Unknown-Key"] = quote(answered.unknown_key)
         if etag in request.headers.get("if-none-match", ""):

@@ -61,6 +61,11 @@ class Snapshot:
     """Gives expired keys too."""
     _store: StateStore
 
+    @property
+    def resets(self) -> int:
+        """How often its store has forgotten its keys, to read them again."""
+        return self._store.resets
+
     def views(self, keys: Sequence[str]) -> list[bytes]:
         """The JSON of each key's view, which is empty if it has none or has expired."""
         by = self.expired_by

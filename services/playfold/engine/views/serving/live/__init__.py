@@ -1,0 +1,1 @@
+"""Live answers: streams that send an answer again whenever it changes."""
