@@ -1,6 +1,7 @@
 """Every face says when an answer comes from a view that lacks the start of its history."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -12,6 +13,7 @@ from tests.harness.keyed import LISTS
 from tests.harness.models import Hold
 from tests.harness.playbook import SUM, call, event, ok, workflow
 from tests.harness.waiting import eventually
+from tests.harness.watching import watch
 
 
 def marks(playbook):
@@ -28,7 +30,12 @@ def marks(playbook):
 
     with Visitor(stack.gateway) as visitor:
         page = visitor.read(at(playbook, "/views/sum"), ask="")
+    with watch(playbook, "sum") as stream, closing(client.watch(id, "sum")) as updates:
+        next(stream)
+        watched = next(updates)
     return {
+        "stream": stream.provenance["partial"],
+        "watch": watched.partial,
         "header": reply.headers.get("Playfold-Partial") == "true",
         "not modified": unchanged.headers.get("Playfold-Partial") == "true",
         "client": client.answer(id, "sum").partial,

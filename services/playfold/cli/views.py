@@ -26,9 +26,11 @@ from playfold.cli.remote import (
     connect,
     parse_after,
 )
-from playfold.client import Row, Standing
+from playfold.client import Answer, Refused, Row, Standing
 from playfold.engine.views import stalls
 from playfold.platform.problems import counted
+
+RECONNECT_SECONDS = 60
 
 Prefix = Annotated[str | None, typer.Option(help="Only the keys that begin so.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="By default, all of them.")]
@@ -41,15 +43,32 @@ def answer(
     after: After = None,
     previous: Previous = False,
     max_age: MaxAge = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Print it again whenever it changes, one on each line.")
+    ] = False,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Ask a recall function, and print its output. Nothing is recorded."""
-    given, position = parse_input(input), parse_after(after)
-    answered = connect(url).answer(
-        playbook, name, input=given, after=position, previous=previous, max_age=max_age
-    )
-    print_json(answered.output, pretty=not as_json)
+    options: dict[str, Any] = {
+        "input": parse_input(input),
+        "after": parse_after(after),
+        "previous": previous,
+        "max_age": max_age,
+    }
+    if not watch:
+        answered = connect(url).answer(playbook, name, **options)
+        return _print_answer(name, answered, pretty=not as_json)
+    connect(url).standing(playbook, name)  # So that a wrong address is reported at once.
+    for update in connect(url, retry_for=RECONNECT_SECONDS).watch(playbook, name, **options):
+        if isinstance(update, Refused):
+            complain(one_line(update))
+        else:
+            _print_answer(name, update, pretty=False)
+
+
+def _print_answer(name: str, answered: Answer, *, pretty: bool) -> None:
+    print_json(answered.output, pretty=pretty)
     if answered.partial:
         complain(f"This answer is partial: {name} lacks the start of the history.")
 

@@ -1,7 +1,8 @@
 """The client for asyncio."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, Self
 
 import httpx
@@ -13,9 +14,12 @@ from playfold.client import _view_operations as views
 from playfold.client._attempts import Attempts, Retry
 from playfold.client._base import Base, described_as
 from playfold.client._calls import Call, Pages, T
-from playfold.client._results import R
+from playfold.client._errors import Refused
+from playfold.client._results import Answer, R
+from playfold.client._watching import Watch, is_event_stream
 
 P = ParamSpec("P")
+Updates = AsyncGenerator[Answer | Refused, None]
 
 
 def _one(
@@ -32,6 +36,13 @@ def _each(
 ) -> Callable[Concatenate["AsyncClient", P], AsyncIterator[R]]:
     def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
         return self._items(operation(*args, **kwargs))
+
+    return described_as(operation, method)
+
+
+def _live(operation: Callable[P, Watch]) -> Callable[Concatenate["AsyncClient", P], Updates]:
+    def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> Updates:
+        return self._updates(operation(*args, **kwargs))
 
     return described_as(operation, method)
 
@@ -66,6 +77,7 @@ class AsyncClient(Base[httpx.AsyncClient]):
     list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
     answer = _one(views.answer)
+    watch = _live(views.watch)
     answers = _one(views.answers)
     list_rows = _each(views.list_rows)
     standing = _one(views.standing)
@@ -104,7 +116,8 @@ class AsyncClient(Base[httpx.AsyncClient]):
 
     async def aclose(self) -> None:
         """Closes its connections."""
-        await self._http.aclose()
+        for pool in self._pools:
+            await pool.aclose()
 
     async def _send(self, call: Call[T]) -> T:
         attempts = Attempts(call, self._url, self._retry_for)
@@ -116,9 +129,24 @@ class AsyncClient(Base[httpx.AsyncClient]):
 
     async def _attempt(self, call: Call[T]) -> httpx.Response | httpx.RequestError:
         try:
-            return await self._http.send(self._request(call))
+            if not call.stream:
+                return await self._http.send(self._request(call))
+            reply = await self._streaming.send(self._request(call), stream=True)
+            if not is_event_stream(reply):
+                await reply.aread()
+            return reply
         except httpx.RequestError as error:
             return error
+
+    async def _updates(self, watch: Watch) -> Updates:
+        while True:
+            source = await self._send(watch.call)
+            async with aclosing(source.response), aclosing(source.aiter_sse()) as events:
+                with suppress(httpx.RequestError):
+                    async for event in events:
+                        if (update := watch.read(event)) is not None:
+                            yield update
+            await asyncio.sleep(watch.pause())
 
     async def _items(self, pages: Pages[R]) -> AsyncIterator[R]:
         cursor, left = None, pages.limit

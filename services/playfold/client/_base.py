@@ -4,15 +4,18 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import httpx
 
-from playfold.client._calls import Call
+from playfold.client._calls import EVENT_STREAM, Call
 from playfold.client._local_token import is_loopback, read_local_token
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 _CONNECT_SECONDS = 5.0
+_SILENT_SECONDS = 45.0
+"""A stream that has missed three keep-alives counts as broken."""
 
 H = TypeVar("H", httpx.Client, httpx.AsyncClient)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,18 +48,32 @@ class Base(Generic[H]):
         self._uses_local_token = (
             on_loopback and token is None and "PLAYFOLD_TOKEN" not in os.environ
         )
-        self._http: H = self._http_type(
-            base_url=address,
-            headers=_authorization(token),
-            timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            # A proxy that the environment names cannot reach this machine's loopback, and neither
-            # a proxy nor the target of a redirect may be sent the local token.
-            trust_env=not on_loopback,
-            follow_redirects=False,
-        )
+        headers = _authorization(token)
+
+        def new_pool(**options: Any) -> H:
+            return self._http_type(
+                base_url=address,
+                headers=headers,
+                timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+                # A proxy that the environment names cannot reach this machine's loopback, and
+                # neither a proxy nor the target of a redirect may be sent the local token.
+                trust_env=not on_loopback,
+                follow_redirects=False,
+                **options,
+            )
+
+        self._new_pool: Callable[..., H] = new_pool
+        self._http: H = new_pool()
+        self._pools: list[H] = [self._http]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._url!r})"
+
+    @cached_property
+    def _streaming(self) -> H:
+        """Streams have their own pool, or they could take every connection from other calls."""
+        self._pools.append(pool := self._new_pool(limits=httpx.Limits(max_connections=None)))
+        return pool
 
     def _request(self, call: Call[Any]) -> httpx.Request:
         headers = {"Content-Type": "application/json"} if call.body else {}
@@ -67,6 +84,10 @@ class Base(Generic[H]):
             headers["If-None-Match"] = call.if_none_match
         timeout = httpx.Timeout(self._http.timeout)
         timeout.read = (timeout.read or 0) + call.wait
+        if call.stream:
+            headers["Accept"], timeout.read = EVENT_STREAM, _SILENT_SECONDS
+        if call.last_event_id is not None:
+            headers["Last-Event-ID"] = str(call.last_event_id)
         return self._http.build_request(
             call.method, call.target, content=call.body, headers=headers, timeout=timeout
         )

@@ -1,7 +1,8 @@
 """The client whose calls block."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from typing import Concatenate, ParamSpec, Self
 
 import httpx
@@ -13,9 +14,12 @@ from playfold.client import _view_operations as views
 from playfold.client._attempts import Attempts, Retry
 from playfold.client._base import Base, described_as
 from playfold.client._calls import Call, Pages, T
-from playfold.client._results import R
+from playfold.client._errors import Refused
+from playfold.client._results import Answer, R
+from playfold.client._watching import Watch, is_event_stream
 
 P = ParamSpec("P")
+Updates = Generator[Answer | Refused, None, None]
 
 
 def _one(operation: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T]:
@@ -28,6 +32,13 @@ def _one(operation: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], 
 def _each(operation: Callable[P, Pages[R]]) -> Callable[Concatenate["Client", P], Iterator[R]]:
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[R]:
         return self._items(operation(*args, **kwargs))
+
+    return described_as(operation, method)
+
+
+def _live(operation: Callable[P, Watch]) -> Callable[Concatenate["Client", P], Updates]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Updates:
+        return self._updates(operation(*args, **kwargs))
 
     return described_as(operation, method)
 
@@ -62,6 +73,7 @@ class Client(Base[httpx.Client]):
     list_runs = _each(operations.list_runs)
     try_recall = _one(operations.try_recall)
     answer = _one(views.answer)
+    watch = _live(views.watch)
     answers = _one(views.answers)
     list_rows = _each(views.list_rows)
     standing = _one(views.standing)
@@ -100,7 +112,8 @@ class Client(Base[httpx.Client]):
 
     def close(self) -> None:
         """Closes its connections."""
-        self._http.close()
+        for pool in self._pools:
+            pool.close()
 
     def _send(self, call: Call[T]) -> T:
         attempts = Attempts(call, self._url, self._retry_for)
@@ -112,9 +125,23 @@ class Client(Base[httpx.Client]):
 
     def _attempt(self, call: Call[T]) -> httpx.Response | httpx.RequestError:
         try:
-            return self._http.send(self._request(call))
+            if not call.stream:
+                return self._http.send(self._request(call))
+            reply = self._streaming.send(self._request(call), stream=True)
+            if not is_event_stream(reply):
+                reply.read()
+            return reply
         except httpx.RequestError as error:
             return error
+
+    def _updates(self, watch: Watch) -> Updates:
+        while True:
+            source = self._send(watch.call)
+            with closing(source.response), suppress(httpx.RequestError):
+                for event in source.iter_sse():
+                    if (update := watch.read(event)) is not None:
+                        yield update
+            time.sleep(watch.pause())
 
     def _items(self, pages: Pages[R]) -> Iterator[R]:
         cursor, left = None, pages.limit

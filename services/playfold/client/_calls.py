@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 NewEvent = Mapping[str, Any] | bytes
 
+EVENT_STREAM = "text/event-stream"
+
 # What httpx, and the gateway's HTTP parser, take.
 _MAX_TARGET = 65_000
 
@@ -34,6 +36,9 @@ class Call(Generic[T]):
     """The ETag of the caller's cached copy. The reply may then be a 304."""
     wait: float = 0
     """The seconds that the server is asked to hold its reply back."""
+    stream: bool = False
+    """Whether it asks for server-sent events. Whoever reads those closes the reply."""
+    last_event_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

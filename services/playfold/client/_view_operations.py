@@ -8,6 +8,7 @@ import httpx
 
 from playfold.client._calls import Call, Pages, encode, fields, reading, route, target
 from playfold.client._results import Answer, AnswerBatch, Key, KeyView, Row, Sample, Standing
+from playfold.client._watching import Watch
 
 _MAX_PAGE = 1000
 
@@ -23,12 +24,23 @@ def answer(
     max_age: float | None = None,
 ) -> Call[Answer]:
     """A recall function's output, recording nothing. `max_age` is in seconds."""
-    parameters = {
-        "_input": None if input is None else encode(input, "The input"),
-        **_freshness(after, previous, min_version, max_age),
-    }
-    path = route("playbooks", playbook, "views", name, "answer")
-    return Call("GET", target(path, parameters), _read_answer)
+    freshness = _freshness(after, previous, min_version, max_age)
+    return Call("GET", _answer_target(playbook, name, input, freshness), _read_answer)
+
+
+def watch(
+    playbook: str,
+    name: str,
+    *,
+    input: Any = None,
+    after: int | Literal["now"] | None = None,
+    previous: bool = False,
+    min_version: int | None = None,
+    max_age: float | None = None,
+) -> Watch:
+    """The answer, and again whenever it changes. A refusal that may pass is given, not raised."""
+    freshness = _freshness(after, previous, min_version, max_age)
+    return Watch(_answer_target(playbook, name, input, freshness))
 
 
 def answers(
@@ -111,6 +123,11 @@ def list_samples(playbook: str, name: str) -> Pages[Sample]:
 def get_view_metrics(playbook: str) -> Call[str]:
     """The values that a playbook's recall functions declare as `metrics`, in Prometheus' format."""
     return Call("GET", route("playbooks", playbook, "metrics"), lambda reply: reply.text)
+
+
+def _answer_target(playbook: str, name: str, input: Any, freshness: dict[str, object]) -> str:
+    parameters = {"_input": None if input is None else encode(input, "The input"), **freshness}
+    return target(route("playbooks", playbook, "views", name, "answer"), parameters)
 
 
 def _freshness(
