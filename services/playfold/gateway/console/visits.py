@@ -11,6 +11,7 @@ from playfold.gateway.console.addresses import address_of
 from playfold.gateway.console.refusals import TITLES, lacking_role, worded
 from playfold.gateway.console.rendering import render
 from playfold.platform.access import ANONYMOUS, Caller
+from playfold.platform.http.event_streams import EVENT_STREAM
 from playfold.platform.http.in_process import InProcessClient
 from playfold.platform.problems import Forbidden, Unauthenticated
 from playfold.platform.tokens import LocalToken, Tokens
@@ -75,6 +76,10 @@ class Visit:
         if turned_away and self.caller and not self.may(operation):
             problem["detail"] = lacking_role(self.caller, operation)
         raise Refused(problem, of_input=operation == "get_answer")
+
+    def stream(self, operation: str, /, **arguments: object) -> Response:
+        """The operation's own reply, as server-sent events for the page's script."""
+        return self._client.forward(operation, arguments, self._token, EVENT_STREAM)
 
     async def get(self, operation: str, /, **arguments: object) -> Any:
         return (await self.call(operation, **arguments)).json()

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Response
 
 from playfold.engine.catalog.model import RECALL
+from playfold.gateway.console.addresses import within
 from playfold.gateway.console.forms import search_text
 from playfold.gateway.console.questions import Field, fields_of, input_of
 from playfold.gateway.console.routing import Page
@@ -44,6 +45,17 @@ async def view_page(visit: Visitor, playbook: str, name: str) -> Response:
         keys=await _keys(visit, playbook, definition),
         fields=fields,
         answer=answer,
+        stream=standing and _stream_address(visit, playbook, name, fields, answer),
+    )
+
+
+@router.get("/answers")
+async def answer_stream(
+    visit: Visitor, playbook: str, name: str, input: str = "{}", previous: bool = False
+) -> Response:
+    """The session's cookie is not sent to the API's own route, so a page's script asks here."""
+    return visit.stream(
+        "get_answer", playbook=playbook, name=name, _input=input, _previous=previous
     )
 
 
@@ -97,6 +109,20 @@ async def _answer(
         partial="playfold-partial" in reply.headers,
         unknown_key=unknown_key and unquote(unknown_key),
     )
+
+
+def _stream_address(
+    visit: Visit,
+    playbook: str,
+    name: str,
+    fields: list[Field] | None,
+    answer: Answer | Refused | None,
+) -> str | None:
+    """Where the page hears that its answer has changed. None unless it asks a sound question."""
+    if answer is None or (isinstance(answer, Refused) and answer.kind is None):
+        return None
+    input, previous = input_of(fields, visit.query), "previous" in visit.query or None
+    return within(playbook, "views", name, "answers", input=input, previous=previous)
 
 
 async def _keys(visit: Visit, playbook: str, definition: Any) -> Any:

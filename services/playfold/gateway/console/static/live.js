@@ -7,10 +7,15 @@
 // approves is ever live, so it cannot change between their reading it and their pressing a button.
 //
 // A part that cannot be kept current gets `data-outdated`, and says so unless it has `data-quiet`.
+//
+// A page that shows an answer does not wait for those seconds once that answer has changed.
 
+import { changes, listen } from "./changes.js";
 import { replace } from "./replace.js";
 
 const RETRY_SECONDS = 5;
+/** Bounds what an answer that changes all the time costs the gateway. */
+const SHORTEST_PAUSE_MS = 250;
 const OVERDUE_MS = 10_000;
 const TIMEOUT_MS = 30_000;
 
@@ -22,19 +27,26 @@ class SignedOut extends Error {}
  */
 const sent = new WeakMap(liveParts().map((part) => [part, part.outerHTML]));
 let updatedAt = new Date();
+/** Whether the answer has changed since the page was last asked for. */
+let changed = false;
+changes.addEventListener("change", () => changed = true);
 
 function liveParts() {
   return Array.from(document.querySelectorAll("[data-live]"));
 }
 
 /**
- * Ends early when the tab is shown or hidden.
+ * Ends early when the tab is shown or hidden, or when the answer changes.
  * @param {number} seconds
  */
 async function sleep(seconds) {
   const over = new AbortController();
   await new Promise((resolve) => {
+    const earliest = Date.now() + SHORTEST_PAUSE_MS;
+    const soon = () => setTimeout(resolve, earliest - Date.now());
     setTimeout(resolve, seconds * 1000);
+    if (changed) soon();
+    changes.addEventListener("change", soon, { once: true, signal: over.signal });
     document.addEventListener("visibilitychange", resolve, { signal: over.signal });
   });
   over.abort();
@@ -127,7 +139,9 @@ async function refresh() {
 
 let failed = false;
 while (true) {
+  if (!failed) listen();
   const paces = liveParts().map((part) => Number(part.getAttribute("data-live")));
   await sleep(failed || paces.length === 0 ? RETRY_SECONDS : Math.min(...paces));
+  changed = false;
   if (!document.hidden && liveParts().length > 0) failed = !(await refresh());
 }
