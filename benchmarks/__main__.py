@@ -29,6 +29,7 @@ from benchmarks.rows.latency import latency
 from benchmarks.rows.quick import quick
 from benchmarks.rows.slow_answer import slow_answer
 from benchmarks.rows.takeover import takeover
+from benchmarks.rows.watchers import watchers
 from playfold.cli.local.broker import LocalKafka
 from playfold.platform.interpreter import tune_interpreter
 from playfold.platform.problems import CannotStart
@@ -56,6 +57,7 @@ _ROWS = {
     "batches": rankings.batches,
     "rank-cost": rankings.rank_cost,
     "expiry": expiry,
+    "watchers": watchers,
 }
 _STREAMING = ("campaigns-50", "count", "keys-100k", "keys-1m")
 _NEEDS = {

@@ -106,6 +106,15 @@ def failed_payments(customers: int, size: int) -> Iterator[Event]:
         yield Event(_attributes(number, "/payments", "payment.failed", subject), payment)
 
 
+def watched_payments(customers: list[str], one_in: int) -> Iterator[Event]:
+    """One failed payment in `one_in` is the first customer's. The rest are spread evenly."""
+    chance = random.Random(4)
+    for number in count():
+        subject = chance.choice(customers) if number % one_in else customers[0]
+        payment = {"order": f"o-{number:08}", "cents": chance.randrange(100, 50_000)}
+        yield Event(_attributes(number, "/payments", "payment.failed", subject), payment)
+
+
 def sales(products: int, size: int) -> Iterator[Event]:
     """One day's sales, whose products come as the customers of `failed_payments` do."""
     for number, (attributes, payment) in enumerate(failed_payments(products, size)):

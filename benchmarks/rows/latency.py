@@ -3,12 +3,10 @@
 import http.client
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import islice
-from statistics import quantiles
 
 from confluent_kafka.admin import NewTopic
 
@@ -17,43 +15,12 @@ from benchmarks.events import Event, Publisher, page_views, verdicts
 from benchmarks.findings import PLAYFOLD, Figure, Finding, Target
 from benchmarks.peers.job import consumer_of
 from benchmarks.plan import Failed, Plan, document, note
+from benchmarks.schedule import PER_SECOND, Schedule, percentile
 from playfold.platform.children import LOOPBACK
 
-PER_SECOND = 1000
 LIVE = 8
 REBUILDING = 4
 PAGES = 1000
-
-_GRACE_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class _Schedule:
-    """When each event is due. Delays count from then, so a slow producer cannot hide them."""
-
-    began: float
-    events: int
-
-    def play(self, events: Iterator[Event], send: Callable[[list[Event]], None]) -> None:
-        sent = 0
-        while sent < self.events:
-            time.sleep(max(0, self._due(sent) - time.perf_counter()))
-            due = min(self.events, int((time.perf_counter() - self.began) * PER_SECOND) + 1)
-            send(list(islice(events, due - sent)))
-            sent = due
-
-    def delays(self, visible: Callable[[], int]) -> list[float]:
-        """Each event's delay in ms. `visible` waits for a change, and counts the events seen."""
-        delays: list[float] = []
-        while len(delays) < self.events:
-            seen, now = visible(), time.perf_counter()
-            delays += [1000 * (now - self._due(n)) for n in range(len(delays), seen)]
-            if now > self._due(self.events) + _GRACE_SECONDS:
-                raise Failed(f"Only {seen:,} of {self.events:,} events became visible.")
-        return delays
-
-    def _due(self, number: int) -> float:
-        return self.began + number / PER_SECOND
 
 
 def latency(plan: Plan) -> Iterator[Finding]:
@@ -81,10 +48,10 @@ def latency(plan: Plan) -> Iterator[Finding]:
                 playbook.retire(name)
             rounds["Bare transactions"].append(_bare(deployment, round, events // 2))
             for name, delays in rounds.items():
-                note(f"  {name}: p99 of {_percentile(delays[-1], 99):.0f} ms")
+                note(f"  {name}: p99 of {percentile(delays[-1], 99):.0f} ms")
 
     def figures(percent: int) -> list[Figure]:
-        return [Figure(n, "ms", [_percentile(d, percent) for d in rounds[n]]) for n in rounds]
+        return [Figure(n, "ms", [percentile(d, percent) for d in rounds[n]]) for n in rounds]
 
     remark = (
         f"{events:,} events at {PER_SECOND:,} a second, each seen in {LIVE} live views of "
@@ -107,7 +74,7 @@ def _through_playfold(
     publisher = Publisher(playbook.deployment.plan.bootstrap)
     publisher.producer.list_topics(playbook.topic, timeout=30)
     earlier = playbook.answer(live[0])
-    schedule = _Schedule(time.perf_counter() + 0.5, events)
+    schedule = Schedule(time.perf_counter() + 0.5, events)
 
     def watch(name: str) -> list[float]:
         # The lightest client there is, since it shares the cores with what it measures.
@@ -163,11 +130,7 @@ def _bare(deployment: Deployment, round: int, events: int) -> list[float]:
 
     with closing(consumer_of(bootstrap, topic)) as consumer, ThreadPoolExecutor(1) as pool:
         consumer.poll(30)  # The end of the empty topic, which shows that it is connected.
-        schedule = _Schedule(time.perf_counter(), events)
+        schedule = Schedule(time.perf_counter(), events)
         delays = pool.submit(schedule.delays, visible)
         schedule.play(page_views(PAGES), send)
         return delays.result()
-
-
-def _percentile(delays: list[float], percent: int) -> float:
-    return quantiles(delays, n=100)[percent - 1]
