@@ -47,6 +47,7 @@ AUTHORING = {
     "try_recall",
     "rebuild_view",
     "run_definition",
+    "cancel_run",
 }
 OWNING = {
     *("create_playbook", "retire_playbook", "retire_definition"),

@@ -60,13 +60,20 @@ def reading(topic, value):
             yield formats, formats.decode(value)
 
 
+def only(old, read):
+    """What was read, without the fields that later versions added, in nested records too."""
+    if isinstance(old, dict) and isinstance(read, dict):
+        return {name: only(value, read[name]) for name, value in old.items()}
+    return read
+
+
 @pytest.mark.parametrize("topic", sorted(TOPICS))
 def test_every_schema_has_a_golden_record_that_still_reads_the_same(topic):
     lines = [line for line in golden(f"{topic}.*") if line["hex"]]
     for line in lines:
         [(formats, record)] = reading(topic, bytes.fromhex(line["hex"]))
         assert type(record).__name__ == line["record"]
-        assert line["fields"].items() <= json.loads(msgspec.json.encode(record)).items()
+        assert only(line["fields"], json.loads(msgspec.json.encode(record))) == line["fields"]
         assert formats.decode(formats.encode(record)) == record
     schemas = (json.loads(file.read_text()) for file in (SCHEMAS / topic).glob("*.avsc"))
     headers = {"c301" + fingerprint(to_parsing_canonical_form(s), "CRC-64-AVRO") for s in schemas}

@@ -49,6 +49,8 @@ async def require_lookups(engine: Engine, playbook: Playbook, name: str, source:
 
 def reacts_to_events(document: RecallDocument | ReasoningFunction | Workflow) -> bool:
     """Whether events that come after its save can make it emit, or start its runs."""
+    if isinstance(document, Workflow):
+        return bool(document.schedule and document.schedule.filters)
     return isinstance(document, RecallDocument) and bool(document.emit)
 
 

@@ -58,6 +58,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         views.answer,
         runs.run,
         runs.runs,
+        runs.cancel,
+        runs.triggers,
         views.standing,
         views.keys,
         views.rows,

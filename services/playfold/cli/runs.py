@@ -1,13 +1,14 @@
-"""`playfold run` and `runs`."""
+"""`playfold run`, `runs`, `cancel` and `triggers`."""
 
+from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from playfold.cli.files import parse_input
-from playfold.cli.output import Refusal, complain, console, print_json, say, table
+from playfold.cli.output import Refusal, complain, console, print_json, print_result, say, table
 from playfold.cli.remote import (
     DEFAULT_URL,
     After,
@@ -25,7 +26,7 @@ from playfold.cli.remote import (
     parse_after,
 )
 from playfold.client import Run
-from playfold.platform.problems import refusal
+from playfold.platform.problems import counted, refusal
 
 _QUIET_SECONDS = 2
 _POLL_SECONDS = 5
@@ -104,6 +105,62 @@ def runs(
         console().print(table(["Started", "Run", "Definition", "Version", "Status"], rows))
     else:
         say("No runs.")
+
+
+def cancel(
+    playbook: PlaybookId,
+    run_id: Annotated[str, typer.Argument(help="As `playfold runs` lists it.")],
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """End a run, and those that it awaits. What its steps have done is not undone."""
+    done = connect(url).cancel_run(playbook, run_id)
+    if done.status == "started":
+        text = f"The run {run_id} will be cancelled when a runner reaches it. {done.note or ''}"
+    elif (done.rejection or {}).get("kind") == "cancelled":
+        text = f"Cancelled {run_id}."
+    else:
+        text = f"The run {run_id} had already ended as {done.status}."
+    print_result(as_json, done.raw, text.strip())
+
+
+def triggers(playbook: PlaybookId, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
+    """Show the workflows that have a schedule: their next due time, lag, counts and errors."""
+    workflows = connect(url).list_definitions(playbook, type="workflow")
+    schedules = {one.name: one.schedule for one in workflows if one.schedule}
+    if as_json:
+        return print_json(schedules)
+    if not schedules:
+        return say("No workflow has a schedule.")
+    counts = ("lag", "started", "running")
+    rows = [
+        (name, one["next_due"], *map((one["events"] or {}).get, counts))
+        for name, one in schedules.items()
+    ]
+    shown = [["" if cell is None else cell for cell in row] for row in rows]
+    console().print(table(["Workflow", "Next due", "Lag", "Started", "Running"], shown))
+    for name, one in schedules.items():
+        for warning in _warnings(one["events"]) if one["events"] else ():
+            say(f"{name}: {warning}")
+
+
+def _warnings(events: Mapping[str, Any]) -> Iterator[str]:
+    if events["error"]:
+        yield events["error"]
+    if events["lag"] and events["running"] >= events["max_running"]:
+        yield f"Events wait, since {events['running']:,} of its runs have not ended."
+    for count, last, what in (
+        ("filter_errors", "last_filter_error", "made a filter throw"),
+        ("mismatched", "last_mismatch", "broke a filter's schema"),
+        ("too_deep", None, "ended too long a chain to start a run"),
+        ("too_large", None, "had too many bytes for a run's input"),
+    ):
+        if events[count]:
+            where = " The last, at offset {offset}: {error}".format(**events[last]) if last else ""
+            yield f"{counted(events[count], 'event')} {what}.{where}"
+    if events["lost"]:
+        lost = counted(events["lost"], "offset")
+        yield f"{lost} went unread, because the history was trimmed or recreated."
 
 
 def _refusal(ended: Run) -> Refusal:

@@ -3,10 +3,13 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from playfold.agents.workflows.document import read_workflow
+from playfold.agents.workflows.model import Workflow
 from playfold.engine.catalog.replica import CatalogReplica
-from playfold.engine.sandbox.engine import Engine
+from playfold.engine.sandbox.engine import DocumentCache, Engine
 from playfold.folder.announcements import Announcer
 from playfold.folder.shared_reader import SharedReader
+from playfold.folder.trigger_jobs import JobsTopic
 from playfold.platform.kafka import Cluster
 from playfold.platform.store.directory import StateDirectory
 
@@ -21,5 +24,7 @@ class FolderContext:
     engine: Engine
     tails: SharedReader
     directory: StateDirectory
+    jobs_topic: JobsTopic
+    workflows: DocumentCache[Workflow] = field(default_factory=lambda: DocumentCache(read_workflow))
     readers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_READERS))
     """Bounds the Kafka consumers that fetch segments, or catch up with a history."""

@@ -16,6 +16,7 @@ from playfold.folder.context import FolderContext
 from playfold.folder.metrics import PARTITIONS, collect_standings
 from playfold.folder.shared_reader import SharedReader
 from playfold.folder.task import FolderTask
+from playfold.folder.trigger_jobs import JobsTopic
 from playfold.platform.kafka import Cluster, Reader
 from playfold.platform.kafka.changelog import not_ready, stop_cause
 from playfold.platform.kafka.tasks import AssignedTasks
@@ -60,7 +61,9 @@ class Folder:
         with Reader(cluster.clients) as reader, StateDirectory.of(settings, "folder") as directory:
             async with Engine.of(settings.max_sandboxes) as engine, task_group() as group:
                 tails, announcer = SharedReader(reader), Announcer(cluster, self._bot_changes)
-                context = FolderContext(cluster, self._replica, announcer, engine, tails, directory)
+                context = FolderContext(
+                    cluster, self._replica, announcer, engine, tails, directory, JobsTopic(cluster)
+                )
                 new_task = partial(FolderTask, context, self._met_newer_format)
                 tasks = AssignedTasks(cluster.clients, names.folder_group, names.views, new_task)
                 self.tasks = tasks

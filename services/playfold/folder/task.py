@@ -15,6 +15,7 @@ from playfold.folder.commit import Committer
 from playfold.folder.context import FolderContext
 from playfold.folder.playbook import PlaybookFolder
 from playfold.folder.segment_writer import SegmentWriter
+from playfold.folder.triggers import Triggers
 from playfold.platform.clock import now_ms
 from playfold.platform.formats import UnknownFormat
 from playfold.platform.kafka import KafkaDown, Membership, TopicPartition, Transactions
@@ -53,6 +54,7 @@ class FolderTask(PartitionTask):
         )
         self._segment_writer = SegmentWriter(cluster, partition, self.prove_membership)
         self._commit_needed = asyncio.Event()
+        self._triggers = Triggers(context, self._checkpoints.triggers, self._commit_needed.set)
         self._committing = asyncio.Lock()
         self._next_heartbeat: Heartbeat | None = None
 
@@ -93,10 +95,14 @@ class FolderTask(PartitionTask):
             try:
                 self._reconcile()
                 self._note_ends(asked_at, self._read_positions(), histories)
-                async with alongside(self._follow_catalog(), self._watch_histories()):
+                watching = self._follow_catalog(), self._watch_histories(), self._triggers.watch()
+                async with alongside(*watching):
                     await self._commit_for_ever(transactions)
             finally:
-                await stop(*(task for folder in self.playbooks.values() for task in folder.stop()))
+                await stop(
+                    *self._triggers.stop(),
+                    *(task for folder in self.playbooks.values() for task in folder.stop()),
+                )
 
     def history_offsets(self) -> dict[TopicPartition, int]:
         """How far each history has been read by all of its views."""
@@ -123,6 +129,7 @@ class FolderTask(PartitionTask):
                 )
                 self._sealers.create_task(folder.sealer.run())
             self.playbooks[playbook.id].reconcile()
+        self._triggers.reconcile(self.playbooks.values())
 
     async def _follow_catalog(self) -> NoReturn:
         replica = self._context.replica
@@ -148,6 +155,7 @@ class FolderTask(PartitionTask):
                 await self._context.announcer.announce(
                     folder.playbook, self._checkpoints.announced, committer.write
                 )
+            await self._triggers.commit(committer.write, everything=heartbeat is not None)
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
 
     async def _watch_histories(self) -> NoReturn:
@@ -175,8 +183,11 @@ class FolderTask(PartitionTask):
                             folder.halt(key, stalls[key])
 
     def _read_positions(self) -> dict[PlaybookFolder, int]:
-        """How far each history that has views or segments has been read."""
-        watched = (f for f in self.playbooks.values() if f.views or f.sealer.entries)
+        """How far each history that has views, segments or triggers has been read."""
+        followed = self._triggers.folders()
+        watched = (
+            f for f in self.playbooks.values() if f.views or f.sealer.entries or f in followed
+        )
         return {folder: folder.feed.position for folder in watched}
 
     def _note_ends(
@@ -190,5 +201,6 @@ class FolderTask(PartitionTask):
             folder.note_end(asked_at, histories.get(folder.topic))
             if folder.topic in histories:
                 folder.feed.observe(histories[folder.topic], position)
+        self._triggers.observe(histories)
         self._next_heartbeat = Heartbeat(asked_at)
         self._commit_needed.set()

@@ -20,7 +20,7 @@ OPERATIONS = (
     *("add_source", "get_source", "list_sources", "remove_source"),
     *("check_definition", "try_recall", "create_definition", "update_definition"),
     *("get_definition", "list_definitions", "rebuild_view", "retire_definition"),
-    *("run_definition", "get_run", "list_runs"),
+    *("run_definition", "get_run", "list_runs", "cancel_run"),
     *("get_answer", "get_answers", "list_rows"),
     *("get_standing", "list_standings", "list_keys", "get_key"),
     *MEMORY_TOOLS,

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from pydantic import Field
 
 from playfold.agents.definitions import Documents, reacts_to_events, require_lookups, require_sound
+from playfold.agents.workflows.model import Workflow
 from playfold.engine.catalog.commands import (
     SEMANTICS,
     Origin,
@@ -22,6 +23,7 @@ from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
 from playfold.engine.views.standing import Standing
 from playfold.gateway.context import GatewayContext, stamp
+from playfold.gateway.schedules import ScheduleInfo, Schedules
 from playfold.platform.http.bodies import Body
 from playfold.platform.problems import Conflict, InvalidInput
 from playfold.platform.signals import first
@@ -80,6 +82,8 @@ class DefinitionInfo:
     """How long a key stays after the last event that was folded into it."""
     lookups: list[str]
     standing: Standing | None
+    schedule: ScheduleInfo | None
+    """How the triggers of an active workflow stand, if it has any."""
     saved_at: str
     saved_by: str
 
@@ -89,6 +93,7 @@ class Definitions:
         self._context = context
         self._state = context.state
         self._documents = Documents(context.engine)
+        self._schedules = Schedules(context.state, self._documents)
 
     async def create(self, caller: str, id: str, type: str, new: NewDefinition) -> int:
         """Gives the version's number, which is 1 unless the name is a retired one."""
@@ -239,6 +244,9 @@ class Definitions:
         has_view = definition.type == RECALL and status == "active"
         recall = document if isinstance(document, RecallDocument) else None
         keying = recall.keying if recall else None
+        schedule = None
+        if status == "active" and isinstance(document, Workflow) and document.schedule:
+            schedule = await self._schedules.of(playbook, definition)
         return DefinitionInfo(
             type=definition.type,
             name=definition.name,
@@ -253,6 +261,7 @@ class Definitions:
             expires_ms=keying.expires_ms if keying else None,
             lookups=[lookup.name for lookup in recall.lookups] if recall else [],
             standing=self._state.standing(playbook, definition) if has_view else None,
+            schedule=schedule,
             saved_at=format_time(version.time),
             saved_by=version.caller,
         )

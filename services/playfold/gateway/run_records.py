@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, cast
 from cachetools import LRUCache
 from msgspec import Raw
 
-from playfold.agents.runs.records import Ended, Job, Journalled, Started, called_id
+from playfold.agents.runs.records import Ended, Job, Journalled, Started, TriggerKind, called_id
 from playfold.agents.runs.steps import steps_and_calls, steps_record
 from playfold.agents.runs.store.rows import Row
 from playfold.agents.runs.store.run_store import RunStore
@@ -37,6 +37,10 @@ class RunSummary:
     """The id of the workflow's run that called this one."""
     started_at: str
     ended_at: str | None
+    triggerkind: TriggerKind | None
+    """Set if the workflow's `schedule` started the run."""
+    triggerreference: str | None
+    """The id of the event that started it, or the due time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,8 @@ def summary(row: Row) -> RunSummary:
         called_by=row.called_by,
         started_at=format_time(row.time),
         ended_at=None if row.ended_at is None else format_time(row.ended_at),
+        triggerkind=row.triggerkind,
+        triggerreference=row.triggerreference,
     )
 
 
@@ -83,6 +89,8 @@ def shown(record: Job | Started | Ended) -> Run:
         called_by=job.parent.run_id if job.parent else None,
         started_at=format_time(job.time),
         ended_at=format_time(ended.time) if ended else None,
+        triggerkind=job.trigger.kind if job.trigger else None,
+        triggerreference=job.trigger.reference if job.trigger else None,
         input=Raw(job.input),
         output=Raw(ended.result) if ended and not rejection else None,
         rejection=rejection,

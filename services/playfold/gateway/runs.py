@@ -1,4 +1,4 @@
-"""Starting runs, and reading their records."""
+"""Starting and cancelling runs, and reading their records."""
 
 import asyncio
 from dataclasses import replace
@@ -91,6 +91,19 @@ class Runs:
         return await self._shown(record)
 
     async def get(self, id: str, run_id: str, wait: float, stopping: asyncio.Event) -> Run:
+        return await self._with_progress(await self._find(id, run_id), wait, stopping)
+
+    async def cancel(
+        self, caller: str, id: str, run_id: str, wait: float, stopping: asyncio.Event
+    ) -> Run:
+        row = await self._find(id, run_id)
+        require_readable(row)
+        if not row.ended:
+            await self._run_store.cancel(row, caller)
+            wait = 0 if await self._run_store.runners.none_is_up() else wait
+        return await self._with_progress(row, wait, stopping)
+
+    async def _find(self, id: str, run_id: str) -> Row:
         await self._state.playbook(id)
         row = self._run_store.index.find(id, run_id)
         if not (row and row.ended) or row.repeatable:
@@ -98,11 +111,14 @@ class Runs:
             row = self._run_store.index.find(id, run_id)
         if row is None or not (row.listed or row.stage == "unreadable"):
             raise _no_such_run(id, run_id)
+        return row
+
+    async def _with_progress(self, row: Row, wait: float, stopping: asyncio.Event) -> Run:
         record = await self._latest(row, wait, stopping)
         run = await self._shown(record)
         if not (isinstance(record, Started) and run.type == "workflow"):
             return run
-        row = self._run_store.index.find(id, run_id) or row
+        row = self._run_store.index.find(row.playbook, row.run_id) or row
         if row.ended:  # Just now, and its journal has left the index.
             return await self._shown(await self._latest(row, 0, stopping))
         return replace(run, record=run.record | await self._progress.of(record.job, row))

@@ -17,12 +17,13 @@ from playfold.agents.runs.records import (
     key_of,
 )
 from playfold.agents.runs.run_events import end_event, start_event
+from playfold.agents.runs.steps import steps_and_calls, steps_record
 from playfold.agents.runs.store.rows import Row
 from playfold.agents.runs.store.run_store import RunStore
 from playfold.engine.events.outgoing import Outgoing
 from playfold.platform.clock import now_ms
 from playfold.platform.kafka import ProducerRecord, topics
-from playfold.platform.problems import Problem, Unavailable, quoted, refusal
+from playfold.platform.problems import Conflict, Problem, Unavailable, quoted, refusal
 from playfold.platform.store.key_value import StoreLost
 from playfold.runner.metrics import ENDED
 from playfold.runner.outbox import Outbox, Write
@@ -71,6 +72,8 @@ class OpenRun:
         self._started = journal is not None
         self._ended: Ended | None = None
         self._last_write: Write | None = None
+        self._interrupt: asyncio.Timeout | None = None
+        """Set while the handler runs. Expiring it cancels the handler, and the calls it awaits."""
         self._called: set[str] = set()
         context.open[job.playbook, job.run_id] = self
 
@@ -83,9 +86,7 @@ class OpenRun:
     async def finish(self) -> Ended:
         outcome: bytes | Problem
         try:
-            if self.job.type not in self._context.handlers:
-                raise Problem(f"This runner has no way to run a {quoted(self.job.type)}.")
-            outcome = await self._context.handlers[self.job.type](self)
+            outcome = await self._handle()
         except Problem as problem:
             outcome = problem
         except Exception:
@@ -93,11 +94,41 @@ class OpenRun:
             outcome = Problem("The run failed. The runner's log has the cause.")
         return await self.end(outcome)
 
+    def notice_cancel(self) -> None:
+        """Call when a `Cancel` of this run is read. One that is read earlier, `finish` finds."""
+        if self._interrupt and not self._interrupt.expired() and self._cancellation():
+            self._interrupt.reschedule(0)
+
+    async def _handle(self) -> bytes:
+        if cancellation := self._cancellation():
+            raise cancellation
+        if self.job.type not in self._context.handlers:
+            raise Problem(f"This runner has no way to run a {quoted(self.job.type)}.")
+        try:
+            async with asyncio.timeout(None) as self._interrupt:
+                return await self._context.handlers[self.job.type](self)
+        except TimeoutError as error:
+            raise self._cancellation() or error from None
+        finally:
+            self._interrupt = None
+
+    def _cancellation(self) -> Problem | None:
+        cancel = self._context.run_store.index.cancels.get((self.job.playbook, self.job.run_id))
+        if cancel is None or cancel.job_id != self.job.id:
+            return None
+        return Conflict("cancelled", f"The run {self.job.run_id} was cancelled by {cancel.caller}.")
+
     async def end(self, outcome: bytes | Problem) -> Ended:
         """Ends any run that this one is calling, then this one. Only the first outcome counts."""
+        cancelled = isinstance(outcome, Conflict) and outcome.kind == "cancelled"
+        if cancelled and self.calling:
+            await self.calling.end(outcome)
         await self._abandon_call()
         await self._await_write()
         if self._ended is None:
+            if cancelled and self.journal:  # It was not resumed, so nothing has listed its steps.
+                entries = (entry for piece in self.journal for entry in piece.entries)
+                self.details |= steps_record(steps_and_calls(entries), self.called)
             self._ended = ending(self.job, outcome, self.details, now_ms())
             type = self.job.type if self.job.type in self._context.handlers else "other"
             ENDED.labels(type, self._ended.status).inc()

@@ -17,6 +17,7 @@ from playfold.runner.context import JobContext
 from playfold.runner.functions import run_reasoning, run_recall
 from playfold.runner.rehearsals import run_rehearsal
 from playfold.runner.task import RunnerTask
+from playfold.runner.timers import Timers
 from playfold.runner.workflows import run_workflow
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Runner:
         """The caller runs the context's catalog replica."""
         cluster, names = context.cluster, context.cluster.names
         self._context = context
-        self._run_store = RunStore(cluster)
+        self._run_store = RunStore(cluster, self._notice_cancel)
         self._backoffs: dict[int, dict[str, Backoff]] = defaultdict(dict)
         """For each partition's `Outbox`, kept for as long as the partition is assigned."""
         self._tasks = AssignedTasks(
@@ -70,8 +71,15 @@ class Runner:
 
     def _new_task(self, partition: int) -> RunnerTask:
         handlers = {type: partial(handler, self._context) for type, handler in _HANDLERS.items()}
-        cluster, backoffs = self._context.cluster, self._backoffs[partition]
-        return RunnerTask(cluster, self._run_store, handlers, partition, backoffs)
+        context, run_store = self._context, self._run_store
+        timers = Timers(context.replica, context.documents, run_store, partition)
+        backoffs = self._backoffs[partition]
+        return RunnerTask(context.cluster, run_store, handlers, timers, partition, backoffs)
+
+    def _notice_cancel(self, playbook: str, run_id: str) -> None:
+        for task in self._tasks.running.values():
+            if run := task.open.get((playbook, run_id)):
+                run.notice_cancel()
 
     def _forget_revoked(self, assigned: frozenset[int]) -> None:
         for partition in self._backoffs.keys() - assigned:

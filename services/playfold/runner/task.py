@@ -9,7 +9,7 @@ import logging
 from collections.abc import Collection, Coroutine, Mapping
 from typing import Any, NoReturn
 
-from playfold.agents.runs.records import Job, Journalled, Parent, Started
+from playfold.agents.runs.records import Job, Journalled, Parent, Started, Trigger
 from playfold.agents.runs.store.rows import Row
 from playfold.agents.runs.store.run_store import RunStore
 from playfold.platform.backoff import Backoff
@@ -19,6 +19,7 @@ from playfold.platform.problems import Problem
 from playfold.platform.signals import alongside, stop
 from playfold.runner.open_run import Handler, OpenRun, PartitionContext, abandoned
 from playfold.runner.outbox import Outbox
+from playfold.runner.timers import Timers
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class RunnerTask(PartitionTask):
         cluster: Cluster,
         run_store: RunStore,
         handlers: Mapping[str, Handler],
+        timers: Timers,
         partition: int,
         backoffs: dict[str, Backoff],
     ) -> None:
@@ -44,6 +46,7 @@ class RunnerTask(PartitionTask):
         self._cluster = cluster
         self._run_store = run_store
         self._handlers = handlers
+        self._timers = timers
         self._partition = partition
         self._runs_partition = partition % run_store.runs.partitions
         self._backoffs = backoffs
@@ -74,7 +77,7 @@ class RunnerTask(PartitionTask):
         try:
             await self._continue_started(context)
             log.info("Running partition %d, with %d runs open", self._partition, len(self.open))
-            async with alongside(outbox.run()):
+            async with alongside(outbox.run(), self._start_timed(context)):
                 await self._take_jobs(context)
         finally:
             await stop(*self._tasks)
@@ -124,9 +127,18 @@ class RunnerTask(PartitionTask):
             self._next = rows[-1].offset + 1 if len(rows) == _JOBS_AT_ONCE else end
             await asyncio.sleep(0)
 
-    async def _carry_out(self, run: OpenRun, offset: int) -> None:
+    async def _start_timed(self, context: PartitionContext) -> None:
+        """These runs have no job on the topic. Their `Started` is their first record."""
+
+        def start(job: Job) -> None:
+            run = OpenRun(context, job)
+            self._launch(run, self._carry_out(run, None))
+
+        await self._timers.run(self.open, start)
+
+    async def _carry_out(self, run: OpenRun, offset: int | None) -> None:
         await run.start(offset)
-        self._unstarted.remove(offset)
+        self._unstarted.discard(offset)
         await run.finish()
 
     def _launch(self, run: OpenRun, work: Coroutine[Any, Any, object]) -> None:
@@ -154,7 +166,8 @@ class RunnerTask(PartitionTask):
 def _job_from(row: Row) -> Job:
     """Rebuilds a job whose record is gone from its row, which has enough to end its run."""
     parent = Parent(row.called_by, row.called_by, 1) if row.called_by else None
+    trigger = Trigger(row.triggerkind, row.triggerreference or "") if row.triggerkind else None
     return Job(
         *(row.id, row.time, row.caller, row.playbook, row.run_id, row.type, row.name, row.version),
-        *(b"null", row.digest, row.listed, parent),
+        *(b"null", row.digest, row.listed, parent, trigger, row.depth),
     )

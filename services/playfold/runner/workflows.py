@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from playfold.agents.runs.records import Ended, Job, Journalled, Parent, digest_of, problem_of
-from playfold.agents.runs.run_events import lineage
+from playfold.agents.runs.run_events import lineage, provenance
 from playfold.agents.runs.steps import steps_and_calls, steps_record
 from playfold.agents.workflows.effect_replayer import Run
 from playfold.agents.workflows.effects import (
@@ -90,6 +90,8 @@ async def _call(context: JobContext, run: OpenRun, call: Call) -> Outcome:
             input=call.input,
             digest=digest_of(call.type, call.name, json.loads(call.input)),
             parent=Parent(job.run_id, job.parent.root if job.parent else job.run_id, call.depth),
+            depth=job.depth,
+            awaited_by=job.workflows,
         )
 
     try:
@@ -111,7 +113,8 @@ def _inherit_partial(run: OpenRun, called: Ended) -> None:
 
 
 def _event(job: Job, emit: Emit) -> Outgoing:
-    return structured({**lineage(job), **emit.attributes, "caller": job.caller}, emit.data)
+    attributes = {**lineage(job), **emit.attributes, **provenance(job), "caller": job.caller}
+    return structured(attributes, emit.data)
 
 
 class _Journal:

@@ -112,7 +112,7 @@ def test_every_tool_that_can_replace_or_remove_something_is_marked_destructive(s
     assert hinted == {
         (False, True): {
             *("retire_playbook", "retire_definition", "update_definition", "rebuild_view"),
-            *("remove_source", "memory_update", "memory_forget"),
+            *("remove_source", "cancel_run", "memory_update", "memory_forget"),
         },
         (False, False): {
             *("create_playbook", "publish_event", "create_definition", "run_definition"),

@@ -3,7 +3,16 @@ from itertools import combinations
 
 import pytest
 
-from playfold.agents.runs.records import Claim, Job, Journalled, Reclaim, Started, ending
+from playfold.agents.runs.records import (
+    Cancel,
+    Claim,
+    Job,
+    Journalled,
+    Reclaim,
+    Started,
+    Trigger,
+    ending,
+)
 from playfold.agents.runs.store.index import Extent, Index
 from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress
 from playfold.platform.problems import Conflict, Unavailable
@@ -43,7 +52,7 @@ def index_of(request, store):
 def filled(store, *records, run_id=None):
     index = opened(store)
     for offset, record in enumerate(records):
-        topic = "jobs" if isinstance(record, Job | Claim) else "runs"
+        topic = "jobs" if isinstance(record, Job | Claim | Cancel) else "runs"
         id = run_id or getattr(record, "job", record).run_id
         index.apply("shop", id, record, RecordAddress(topic, 0, offset))
     return index
@@ -178,3 +187,37 @@ def test_a_run_that_was_set_aside_is_read_again_by_a_release_with_other_formats(
     upgraded = opened(store)
 
     assert (upgraded.resume_from, upgraded.find("shop", "r")) == ({}, None)
+
+
+def test_a_cancel_waits_for_its_run_to_end_whichever_is_read_first(index_of):
+    cancel, ended = Cancel("j", 1, "ada"), ending(job(), b"1", {}, 2)
+
+    assert index_of(job(), cancel, run_id="r").cancels == {("shop", "r"): cancel}
+    assert index_of(cancel, Started(job(), 0), run_id="r").cancels == {("shop", "r"): cancel}
+    assert index_of(job(), cancel, ended, run_id="r").cancels == {}
+    assert index_of(ended, job(), cancel, run_id="r").cancels == {}
+
+
+def test_a_cancel_whose_run_never_ends_expires(index_of):
+    index = index_of(Cancel("j", 1, "ada"), run_id="r")
+    list(index.expire(KEPT_MS + 2))
+    assert index.cancels == opened(index.store).cancels == {}
+
+
+def test_triggered_runs_take_none_of_the_room_that_callers_have(index_of):
+    first, second = job("a", depth=1), job("b", depth=1)
+    index = index_of(job(), first, second, Started(first, 0), ending(second, b"1", {}, 1))
+    assert index.count_unended("shop") == 1
+
+
+def test_the_end_of_a_timed_run_is_known_after_the_run_has_expired(index_of):
+    timed = job(trigger=Trigger("cron", "due"))
+    others = job("manual"), job("event", trigger=Trigger("event", "e"))
+    assert not index_of(*others).timed_run_after("shop", "flow", 1)
+    assert index_of(Started(timed, 0)).timed_run_after("shop", "flow", KEPT_MS)
+
+    index = index_of(Started(timed, 0), ending(timed, b"1", {}, 500))
+    list(index.expire(KEPT_MS + 1))
+
+    assert index.find("shop", "r") is None
+    assert [index.timed_run_after("shop", "flow", time) for time in (500, 501)] == [True, False]

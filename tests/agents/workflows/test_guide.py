@@ -14,13 +14,13 @@ EXAMPLES = [
     block if block.startswith("document:") else f"{HEADING}do:\n{block}"
     for block in re.findall(r"^```yaml\n(.*?)^```$", PAGE, re.DOTALL | re.MULTILINE)
 ]
-REWARD, SUMMARY, LOOP, RETRY = EXAMPLES
+REWARD, REVIEW, CLOSING, SUMMARY, LOOP, RETRY = EXAMPLES
 RESTOCK = (CHECKOUT / "examples/restock.yaml").read_text()
 REBUILDING = Refused("unavailable", "rebuilding", "The view is being built.")
 
 
 def test_every_example_may_be_saved(driver):
-    assert [driver.check(source) for source in [*EXAMPLES, RESTOCK]] == [[]] * 5
+    assert [driver.check(source) for source in [*EXAMPLES, RESTOCK]] == [[]] * 7
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,13 @@ def test_only_a_customer_who_has_spent_enough_is_rewarded(driver, recalled, subj
     trace = driver.run(REWARD, {"customer": "c"}, lambda _: done(recalled))
     assert [event.attributes["subject"] for event in trace.of(Emit)] == subjects
     assert trace.output == {"granted": bool(subjects)}
+
+
+def test_the_triggered_examples_take_the_inputs_that_their_triggers_give(driver):
+    (review,) = driver.run(REVIEW, [{"id": "o-1", "type": "order.paid"}]).of(Emit)
+    assert json.loads(review.data) == {"order": "o-1"}
+    (closed,) = driver.run(CLOSING, {"schedule": {"due": "2026-06-01T16:00:00.000Z"}}).of(Emit)
+    assert closed.attributes["time"] == "2026-06-01T16:00:00.000Z"
 
 
 def test_expressions_stand_among_plain_values(driver):

@@ -137,7 +137,6 @@ def test_a_wrong_catch_is_refused_at_its_place(catch, words):
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (SOUND + "§schedule: { every: PT1H }", "`schedule` is not supported"),
         (SOUND + "§use: {}", "`use` is not supported"),
         (SOUND + "input: { schema: { document: { §typ: object } } }", "`type`"),
         (SOUND + "§---\na: 1", "The workflow is one YAML document"),

@@ -11,15 +11,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from playfold.agents.workflows.journal import Entry
+from playfold.engine.catalog.model import WORKFLOW
 from playfold.platform.formats import Formats
 from playfold.platform.problems import Cause, Conflict, Problem, refusal
 from playfold.platform.strict_json import dump_json
 
 RUN_ID = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,127}"
+"""The ids that a caller may give. That of a triggered run also has a tilde."""
 
 Ending = Literal["succeeded", "rejected", "failed"]
+TriggerKind = Literal["event", "cron", "every"]
 
-_KEY = re.compile(rf"([a-z][a-z0-9-]*)/({RUN_ID})".encode())
+_KEY = re.compile(rb"([a-z][a-z0-9-]*)/([A-Za-z0-9][A-Za-z0-9._:~-]{0,127})")
 
 MAX_JOB_BYTES = 2 << 20
 """The limit on any job's input. A caller's input to a definition has a lower one."""
@@ -33,6 +36,12 @@ class Parent(Struct, frozen=True):
     """The run that a caller started, at the top of these calls."""
     depth: int
     """How deeply the called run is nested: 1 if its parent is the root."""
+
+
+class Trigger(Struct, frozen=True):
+    kind: TriggerKind
+    reference: str
+    """The event's id, or the due time."""
 
 
 class Job(Struct, frozen=True):
@@ -50,6 +59,25 @@ class Job(Struct, frozen=True):
     listed: bool = True
     """False for internal work, which writes no events to a history and is shown by no route."""
     parent: Parent | None = None
+    trigger: Trigger | None = None
+    """Set if the workflow's own schedule started the run."""
+    depth: int = 0
+    """How many reactions to events led to the run, or to the one that called it."""
+    awaited_by: tuple[str, ...] = ()
+    """The names of the workflows whose calls led to it, the root's first."""
+
+    @property
+    def workflows(self) -> tuple[str, ...]:
+        """The names of the workflows on whose behalf it runs, its own included."""
+        return (*self.awaited_by, self.name) if self.type == WORKFLOW else self.awaited_by
+
+
+class Cancel(Struct, frozen=True):
+    """Asks whichever runner has a run to end it."""
+
+    job_id: str
+    time: int
+    caller: str
 
 
 class Claim(Struct, frozen=True):
@@ -91,7 +119,7 @@ class Ended(Struct, frozen=True):
     """A JSON object, whose members depend on the job's type."""
 
 
-JOBS: Formats[Job | Claim] = Formats("jobs", [Job, Claim, Reclaim])
+JOBS: Formats[Job | Claim | Cancel] = Formats("jobs", [Job, Claim, Reclaim, Cancel])
 RUNS: Formats[Started | Journalled | Ended] = Formats("runs", [Started, Journalled, Ended])
 
 

@@ -40,7 +40,7 @@ def read_emit(reader: WorkflowReader, node: Node, scope: Scope) -> EmitTask:
     data = attributes.pop("data", None)
     for name, value in attributes.items():
         try:
-            call_rules.check_attribute_name(name)
+            call_rules.check_attribute_name(name, stored=reader.stored)
         except ValueError as error:
             reader.refuse(holder.keys[name], str(error))
         else:

@@ -37,8 +37,9 @@ def check_target(key: str, value: object) -> None:
             raise ValueError(problem.detail) from None
 
 
-def check_attribute_name(name: str) -> None:
-    if name in _SET_BY_PLAYFOLD:
+def check_attribute_name(name: str, *, stored: bool) -> None:
+    """A `stored` workflow may have been saved before the name was reserved."""
+    if name in _SET_BY_PLAYFOLD and not stored:
         raise ValueError(f"Only Playfold sets `{name}`.")
     if not _ATTRIBUTE.fullmatch(name):
         rule = "1 to 64 lowercase letters and digits"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from playfold.agents.workflows.limits import MAX_NESTING
 from playfold.agents.workflows.model import Workflow
 from playfold.agents.workflows.reader import EVERYWHERE, WorkflowReader
+from playfold.agents.workflows.schedule import read_schedule
 from playfold.agents.workflows.tasks import read_tasks
 from playfold.engine.documents.false_spaces import read_naming_false_spaces
 from playfold.engine.documents.flaws import Flawed
@@ -18,7 +19,6 @@ from playfold.engine.documents.sections import Section, whole
 
 _DSL = re.compile(r"1\.0\.[0-9]+([-+][0-9A-Za-z.+-]+)?")
 _UNSUPPORTED = {
-    "schedule": "Start the workflow with `run_definition`.",
     "use": "Write errors, retries and time-outs where they apply; a YAML anchor can repeat one.",
     "evaluate": "Expressions are always TypeScript.",
 }
@@ -37,13 +37,13 @@ def read_workflow(source: str, *, stored: bool = False) -> Workflow:
 
 
 def _read(source: str, section: Section, stored: bool) -> Workflow:
-    reader = WorkflowReader()
+    reader = WorkflowReader(stored=stored)
     root = read_yaml(section, reader.flaws)
     root.line = max(root.line, section.first_line)
     if root.height > MAX_NESTING:
         raise Flawed([_deepest(root).flaw(f"The workflow nests more than {MAX_NESTING} deep.")])
 
-    optional = ["input", "output", "timeout"]
+    optional = ["input", "output", "timeout", "schedule"]
     top = reader.fields(root, "the workflow", ["document", "do"], optional, _UNSUPPORTED)
     input = reader.fields(top.get("input"), "`input`", (), ["schema", "from"])
     output = reader.fields(top.get("output"), "`output`", (), ["schema", "as"])
@@ -51,13 +51,14 @@ def _read(source: str, section: Section, stored: bool) -> Workflow:
         source=source,
         section=section,
         description=_description(reader, top.get("document")),
-        input_schema=_schema(reader, input.get("schema"), stored),
-        output_schema=_schema(reader, output.get("schema"), stored),
+        input_schema=_schema(reader, input.get("schema")),
+        output_schema=_schema(reader, output.get("schema")),
         input=reader.computed(input.get("from"), EVERYWHERE),
         output=reader.computed(output.get("as"), EVERYWHERE),
         timeout=reader.timeout(top.get("timeout"), EVERYWHERE),
         tasks=read_tasks(reader, top.get("do"), ("do",), EVERYWHERE),
         codes=reader.codes,
+        schedule=read_schedule(reader, top.get("schedule")),
     )
     if reader.flaws:
         raise Flawed(reader.flaws)
@@ -86,13 +87,13 @@ def _description(reader: WorkflowReader, node: Node | None) -> str | None:
     return texts["summary"] or texts["title"]
 
 
-def _schema(reader: WorkflowReader, node: Node | None, stored: bool) -> Schema | None:
+def _schema(reader: WorkflowReader, node: Node | None) -> Schema | None:
     advice = {"resource": "Write the schema out under `document`."}
     given = reader.fields(node, "`schema`", ["document"], ["format"], advice)
     if (format := given.get("format")) and format.value not in ("json", "json:2020-12"):
         reader.refuse(format, f"`format: {format.written}` is not supported. Only `json` is.")
     if "document" not in given:
         return None
-    if not stored:
+    if not reader.stored:
         reader.flaws += schema_flaws(given["document"])
     return Schema(given["document"].value)

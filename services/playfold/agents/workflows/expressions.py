@@ -3,12 +3,16 @@
 import asyncio
 import hashlib
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from playfold.agents.workflows.document import read_workflow
 from playfold.agents.workflows.effects import Done, Evaluate, Faulted
 from playfold.agents.workflows.model import Workflow
 from playfold.engine.documents.flaws import Flaw, Flawed, in_order
+from playfold.engine.documents.recall import RecallDocument
+from playfold.engine.documents.schema_types import data_type, declare_types
+from playfold.engine.documents.source_events import Expression
 from playfold.engine.events.json_text import may_hold_long_integer, with_exact_integers
 from playfold.engine.sandbox.checker import Checker, TypedExpression
 from playfold.engine.sandbox.engine import Engine
@@ -18,6 +22,8 @@ _TYPES = {
     "workflow": "{ id: string; input: any; "
     "startedAt: { iso8601: string; epoch: { seconds: number; milliseconds: number } } }"
 }
+_DATA_ALIAS = re.compile(r'("(?:\\.|[^"\\])*")|Data[0-9][\w$]*')
+"""A string, which is kept, or the name of a type that a filter's schema declares."""
 _JQ_PATH = re.compile(r"\.(?![0-9])")
 _NOT_JQ = "Expressions are TypeScript, not jq. Write `$data.name` for `.name`."
 # Editors disagree on whether these end a line, and so on what a `//` comment hides.
@@ -32,16 +38,36 @@ async def check_workflow(checker: Checker, source: str) -> list[Flaw]:
     except Flawed as refusal:
         return refusal.flaws
     flaws, typed = [], []
-    for code in workflow.codes:
-        expression = code.expression
+    for one in _typed_expressions(workflow):
+        expression = one.expression
         if found := _LINE_BREAK.search(expression.text):
             flaws.append(Flaw(*expression.place(found.start(), workflow.section), _ESCAPE_IT))
         elif _JQ_PATH.match(expression.text):
             flaws.append(Flaw(expression.line, expression.column, _NOT_JQ))
         else:
-            variables = {f"${name}": _TYPES.get(name, "any") for name in code.variables}
-            typed.append(TypedExpression(expression, variables, "This"))
+            typed.append(one)
     return in_order(flaws + await checker.check_expressions(typed, workflow.section))
+
+
+def _typed_expressions(workflow: Workflow) -> Iterator[TypedExpression]:
+    for code in workflow.codes:
+        variables = {f"${name}": _TYPES.get(name, "any") for name in code.variables}
+        yield TypedExpression(code.expression, variables, "This")
+    if workflow.schedule:
+        fold = workflow.schedule.as_fold(workflow.source)
+        for index, data in enumerate(fold.data_filters):
+            if isinstance(data, Expression):
+                yield TypedExpression(data, {"$data": _data_type(fold, index)}, "A filter's `data`")
+
+
+def _data_type(fold: RecallDocument, index: int) -> str:
+    """The type of a filter's data, written out, since a lone expression has no declarations.
+
+    The parts of the schema that have a type of their own, such as its `$defs`, are `any`.
+    """
+    name = data_type(fold, index, "any")
+    declared = re.search(rf"^type {name} = (.*);$", declare_types(fold), re.MULTILINE)
+    return _DATA_ALIAS.sub(lambda found: found[1] or "any", declared[1]) if declared else name
 
 
 async def evaluate(engine: Engine, workflow: Workflow, effect: Evaluate) -> Done | Faulted:

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from playfold.agents.workflows.limits import MAX_MS
+from playfold.agents.workflows.timers import Timer
+from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.documents.schema import Schema
 from playfold.engine.documents.sections import Section
-from playfold.engine.documents.source_events import Expression
+from playfold.engine.documents.source_events import DataFilter, DataSchema, Expression
+from playfold.engine.events.event import Filter
+
+_LIST_INDEXES = 'export function fold(taken, event) { return [...taken, event["@index"]]; }'
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +132,35 @@ class Task:
     then: Flow = "continue"
 
 
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    filters: tuple[Filter, ...]
+    """Empty unless events start the workflow."""
+    data_filters: tuple[DataFilter, ...]
+    data_schemas: tuple[DataSchema | None, ...]
+    """Of both, one for each of `filters`."""
+    timers: tuple[Timer, ...]
+
+    def as_fold(self, source: str) -> RecallDocument:
+        """A recall function with these filters, so that both kinds follow the same rules.
+
+        Its view lists the `@index` of each event that it takes. `source` is the workflow's.
+        """
+        return RecallDocument(
+            source=source,
+            description=None,
+            filters=self.filters,
+            data_filters=self.data_filters,
+            data_schemas=self.data_schemas,
+            initial=b"[]",
+            view_schema=None,
+            input_schema=None,
+            output_schema=None,
+            module=_LIST_INDEXES,
+            module_line=1,
+        )
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Workflow:
     source: str
@@ -140,3 +174,4 @@ class Workflow:
     timeout: Duration | None
     tasks: Tasks
     codes: tuple[Code, ...]
+    schedule: Schedule | None

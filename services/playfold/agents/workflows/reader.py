@@ -32,7 +32,9 @@ _QUOTED_OPENING = re.compile(r"[|>][^\n]*\s*|['\"]?\s*")
 
 
 class WorkflowReader:
-    def __init__(self) -> None:
+    def __init__(self, *, stored: bool) -> None:
+        self.stored = stored
+        """Whether the source was accepted once, so that rules which may grow are left out."""
         self.flaws: list[Flaw] = []
         self._codes: dict[tuple[Node, Scope], Code] = {}
         self._items = 0

@@ -15,7 +15,10 @@ from playfold.platform.problems import quoted
 STRUCTURED_HEADER = ("content-type", STRUCTURED_JSON.encode())
 
 RESERVED_ATTRIBUTES = frozenset(
-    {"calldepth", "calledby", "definitionversion", "depth", "triggerkind", "triggerreference"}
+    {
+        *("callchain", "calldepth", "calledby", "definitionversion"),
+        *("depth", "triggerkind", "triggerreference"),
+    }
 )
 """Only Playfold sets these. It sets `caller` too, but by replacing whatever was sent."""
 

@@ -1,4 +1,4 @@
-"""Starting runs, and reading their records."""
+"""Starting and cancelling runs, and reading their records."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,8 @@ from playfold.gateway.run_records import Run, RunSummary, Status, cursor_of, pos
 from playfold.gateway.runs import NewRun, Runs
 from playfold.platform.http.operations import Operation, caller_of
 from playfold.platform.http.paging import Cursor, Limit, Listing
+
+_CANCEL_SECONDS = 10
 
 Wait = Annotated[
     float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the run to end")
@@ -41,6 +43,21 @@ def routes(context: GatewayContext) -> APIRouter:
     ) -> Run:
         """A run of the last 30 days: its input, its output or rejection, its prompt or steps."""
         return await runs.get(playbook, run_id, wait, request.app.state.stopping)
+
+    @router.post("/runs/{run_id}/cancel")
+    async def cancel_run(
+        playbook: str,
+        run_id: Annotated[str, Path(max_length=128)],
+        request: Request,
+        wait: Wait = _CANCEL_SECONDS,
+    ) -> Run:
+        """Ends a run, and those that it awaits, as `rejected` with the kind `cancelled`.
+
+        A run that has ended stays as it is. One that is returned as `started` ends once a runner
+        reaches it. What its steps have already done is not undone.
+        """
+        caller, stopping = caller_of(request).name, request.app.state.stopping
+        return await runs.cancel(caller, playbook, run_id, wait, stopping)
 
     @router.get("/runs")
     async def list_runs(

@@ -6,7 +6,7 @@ would mostly step over deleted keys.
 """
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from heapq import merge, nlargest
 from itertools import islice, product
@@ -15,7 +15,17 @@ from typing import NamedTuple
 
 from msgspec.msgpack import decode, encode
 
-from playfold.agents.runs.records import JOBS, RUNS, Claim, Ended, Job, Journalled, Reclaim, Started
+from playfold.agents.runs.records import (
+    JOBS,
+    RUNS,
+    Cancel,
+    Claim,
+    Ended,
+    Job,
+    Journalled,
+    Reclaim,
+    Started,
+)
 from playfold.agents.runs.store import rows
 from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress, Row, Stage, row_key
 from playfold.engine.catalog.model import RECALL, TYPES
@@ -27,7 +37,7 @@ log = logging.getLogger(__name__)
 MAX_RECALL_RUNS = 100_000
 """The most that are kept of one playbook and status. They are cheap enough to come in millions."""
 
-Record = Job | Claim | Started | Journalled | Ended
+Record = Job | Claim | Cancel | Started | Journalled | Ended
 
 # A key's first byte says what it holds.
 _ROW = b"r"  # + row key: the row.
@@ -36,6 +46,8 @@ _BY_TYPE = b"t"  # + (playbook, type, stage, listed) + `_newest_first`: the key 
 _BY_NAME = b"n"  # The same, with the definition's name at the end of the tuple.
 _JOURNAL = b"j"  # + row key: the number of journal records. + row key + n: the nth one's address.
 _ATTEMPT = b"a"  # + row key: the last `Attempt`.
+_CANCEL = b"c"  # + (playbook, run id): a `Cancel` whose run has not ended.
+_TIMED = b"d"  # + (playbook, workflow): when the last of its runs that a timer started ended.
 _RESUME = b"p"  # + (topic, partition): a `ResumePoint`.
 _FORMATS = b"f"  # The `_KNOWN_FORMATS` of the release that filled the store.
 
@@ -69,10 +81,14 @@ class Index:
     def __init__(self) -> None:
         self.topic_ids: dict[str, str] = {}
         self.resume_from: dict[TopicPartition, int] = {}
+        self.cancels: dict[tuple[str, str], Cancel] = {}
+        """Those that a runner has yet to carry out, by playbook and run id."""
         self._unfinished: dict[tuple[int, Stage], dict[bytes, Row]] = defaultdict(dict)
         """By partition of the jobs topic, and stage."""
         self._unended: dict[str, dict[bytes, Row]] = defaultdict(dict)
         """By playbook."""
+        self._reacting: Counter[str] = Counter()
+        """By playbook, how many of those an event started, directly or through a call."""
         self._within_limit: set[bytes] = set()
         """Ranges that have not grown since `MAX_RECALL_RUNS` was last applied to them."""
 
@@ -90,6 +106,11 @@ class Index:
             last = self._get(_ATTEMPT + key)
             if not last or decode(last, type=Attempt).number < record.attempt:
                 changes[_ATTEMPT + key] = encode((record.attempt, record.id, record.time))
+        elif isinstance(record, Cancel):
+            row = self.find(playbook, run_id)
+            if not (row and row.ended and row.id == record.job_id):
+                self.cancels[playbook, run_id] = record
+                changes[_CANCEL + encode((playbook, run_id))] = encode(record)
         elif isinstance(record, Journalled):
             count = len(self._journal_numbers(key))
             changes[_JOURNAL + key] = encode(count + 1)
@@ -100,6 +121,8 @@ class Index:
                 changes = self._remove(old) | self._add(new)
             if new.ended and (changes or (old and rows.reuses_id(old, new))):
                 changes |= self._remove_journal(key)
+            if new.ended:
+                changes |= self._note_ending(new)
         self.commit((at.topic, at.partition), at.offset + 1, changes)
 
     def set_aside(
@@ -166,7 +189,14 @@ class Index:
         return oldest
 
     def count_unended(self, playbook: str) -> int:
-        return len(self._unended.get(playbook, ()))
+        """Leaves out the runs of event triggers, which have a limit of their own."""
+        return len(self._unended.get(playbook, ())) - self._reacting[playbook]
+
+    def timed_run_after(self, playbook: str, name: str, time: int) -> bool:
+        """Whether a run that one of the workflow's timers started had not ended by this time."""
+        if any(row.timed and row.name == name for row in self._unended.get(playbook, {}).values()):
+            return True
+        return self._last_timed_ending(playbook, name) >= time
 
     def journal(self, row: Row) -> list[RecordAddress]:
         keys = [_JOURNAL + row.key + encode(n) for n in self._journal_numbers(row.key)]
@@ -178,6 +208,8 @@ class Index:
         for (_, stage), unfinished in self._unfinished.items():
             if stage != "started":
                 self._delete([row for row in unfinished.values() if row.time < horizon])
+        for run in [run for run, cancel in self.cancels.items() if cancel.time < horizon]:
+            self.store.write(self._remove_cancel(run))
         for page in self._pages(_span(_ATTEMPT)):
             self.store.write({k: b"" for k, v in page if decode(v, type=Attempt).time < horizon})
             yield
@@ -217,6 +249,10 @@ class Index:
                 return f"{row.topic} has lost jobs that were still waiting"
         for row in unfinished:
             self._add(row)
+        for key, value in self.store.items(_span(_CANCEL)):
+            self.cancels[decode(key.removeprefix(_CANCEL), type=tuple[str, str])] = decode(
+                value, type=Cancel
+            )
         self.resume_from = positions
         return None
 
@@ -226,6 +262,7 @@ class Index:
             self._unfinished[row.jobs_partition, row.stage][row.key] = row
         if row.stage in rows.UNENDED and row.type in TYPES:
             self._unended[row.playbook][row.key] = row
+            self._reacting[row.playbook] += row.depth > 0
         self._within_limit.discard(_range(row.playbook, row.type, row.stage, row.listed))
         return {_ROW + row.key: encode(row), **dict.fromkeys(_index_keys(row), row.key)}
 
@@ -235,8 +272,25 @@ class Index:
             return {}
         if row.jobs_partition is not None:
             del self._unfinished[row.jobs_partition, row.stage][row.key]
-            self._unended[row.playbook].pop(row.key, None)
+            if self._unended[row.playbook].pop(row.key, None):
+                self._reacting[row.playbook] -= row.depth > 0
         return dict.fromkeys([_ROW + row.key, *_index_keys(row)], b"")
+
+    def _note_ending(self, row: Row) -> dict[bytes, bytes]:
+        changes, run = {}, (row.playbook, row.run_id)
+        if run in self.cancels and self.cancels[run].job_id == row.id:
+            changes = self._remove_cancel(run)
+        if row.timed and (row.ended_at or 0) > self._last_timed_ending(row.playbook, row.name):
+            changes[_TIMED + encode((row.playbook, row.name))] = encode(row.ended_at)
+        return changes
+
+    def _remove_cancel(self, run: tuple[str, str]) -> dict[bytes, bytes]:
+        del self.cancels[run]
+        return {_CANCEL + encode(run): b""}
+
+    def _last_timed_ending(self, playbook: str, name: str) -> int:
+        value = self._get(_TIMED + encode((playbook, name)))
+        return decode(value, type=int) if value else 0
 
     def _delete(self, expired: list[Row]) -> None:
         for row in expired:

@@ -7,7 +7,7 @@ import hashlib
 import json
 from typing import Literal, NamedTuple
 
-from playfold.agents.runs.records import Claim, Ended, Ending, Job, Started, key_of
+from playfold.agents.runs.records import Claim, Ended, Ending, Job, Started, TriggerKind, key_of
 from playfold.engine.catalog.model import RECALL
 from playfold.platform.problems import Unavailable
 
@@ -51,10 +51,18 @@ class Row(NamedTuple):
     ended_at: int | None = None
     repeatable: bool = False
     """A recall run that was refused as unavailable, which invites its caller to ask again."""
+    triggerkind: TriggerKind | None = None
+    triggerreference: str | None = None
+    depth: int = 0
 
     @property
     def address(self) -> RecordAddress:
         return RecordAddress(self.topic, self.partition, self.offset)
+
+    @property
+    def timed(self) -> bool:
+        """Whether `cron` or `every` started it."""
+        return self.triggerkind not in (None, "event")
 
     @property
     def ended(self) -> bool:
@@ -99,6 +107,9 @@ def _row(key: bytes, job: Job, stage: Stage, at: RecordAddress) -> Row:
         *(key, job.playbook, job.run_id, job.time, stage, *at),
         *(job.id, job.digest, job.type, job.name, job.version, job.caller, job.listed),
         called_by=job.parent.run_id if job.parent else None,
+        triggerkind=job.trigger.kind if job.trigger else None,
+        triggerreference=job.trigger.reference if job.trigger else None,
+        depth=job.depth,
     )
 
 

@@ -14,6 +14,7 @@ from playfold.agents.runs.records import (
     JOBS,
     MAX_JOB_BYTES,
     RUNS,
+    Cancel,
     Claim,
     Ended,
     Job,
@@ -89,12 +90,16 @@ class RunStore:
 
     _writer: Writer
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(
+        self, cluster: Cluster, on_cancel: Callable[[str, str], None] = lambda *_: None
+    ) -> None:
+        """`on_cancel` is given the playbook and the run id of each `Cancel` that is read."""
         self.index = Index()
         """Replaced only by one that has caught up. Until then a lost one raises `StoreLost`."""
         self.runners = RunnerPresence(cluster)
         self._cluster = cluster
         self._names = cluster.names
+        self._on_cancel = on_cancel
         self._became_ready = Signal()
         self._watched: WeakValueDictionary[tuple[str, str], Signal] = WeakValueDictionary()
         self._reset()
@@ -166,6 +171,13 @@ class RunStore:
             if row := self.index.find(record.playbook, record.run_id):
                 return row
         raise NotReadBack
+
+    async def cancel(self, row: Row, caller: str) -> None:
+        """Stores a request to end the run. Every runner reads it, and the run's owner acts."""
+        key, topic = key_of(row.playbook, row.run_id), self._names.jobs
+        value = JOBS.encode(Cancel(row.id, now_ms(), caller))
+        partition = row.jobs_partition or 0
+        await self._writer.append([ProducerRecord(topic, value, (), key, partition)])
 
     async def record(self, ended: Ended) -> None:
         """Appends the ending of a run that the gateway carried out itself."""
@@ -257,10 +269,12 @@ class RunStore:
             index.set_aside(*run, message.timestamp()[1], at, job=at.topic == self._names.jobs)
         else:
             # A job that has outlived the records of its run must not look like new work.
-            if isinstance(record, Job | Claim) and record.time < now_ms() - KEPT_MS:
+            if isinstance(record, Job | Claim | Cancel) and record.time < now_ms() - KEPT_MS:
                 return
             index.apply(*run, record, at)
-            if not isinstance(record, Claim | Journalled):
+            if isinstance(record, Cancel):
+                self._on_cancel(*run)
+            elif not isinstance(record, Claim | Journalled):
                 self._records.recent[at] = value
         if signal := self._watched.get(run):
             signal.fire()

@@ -1,0 +1,47 @@
+"""The jobs of triggered runs. The same event or due time always gives the same run id."""
+
+import hashlib
+
+from playfold.agents.runs.records import Job, Trigger, digest_of
+from playfold.agents.triggers.timetable import Due
+from playfold.engine.catalog.model import WORKFLOW, Version
+from playfold.engine.events.chains import depth_of
+from playfold.engine.events.json_text import as_text, members
+from playfold.engine.events.times import format_time
+from playfold.platform.names import new_id
+from playfold.platform.strict_json import dump_json
+
+_REFERENCE_CHARACTERS = 1000
+
+
+def event_job(playbook: str, name: str, version: Version, event: bytes, offset: int) -> Job:
+    """Its `time` is left for whoever appends it, which may be much later."""
+    # A history that was recreated or cut short has other events at the same offsets.
+    suffix = f"{offset}-{hashlib.sha256(event).hexdigest()[:12]}"
+    trigger = Trigger("event", as_text(bytes(members(event)["id"]))[:_REFERENCE_CHARACTERS])
+    return _job(playbook, name, version, suffix, b"[%b]" % event, trigger, depth_of(event) + 1, 0)
+
+
+def timer_job(playbook: str, name: str, version: Version, due: Due, now: int) -> Job:
+    time = format_time(due.time)
+    input = dump_json({"schedule": {"due": time}})
+    return _job(playbook, name, version, time, input, Trigger(due.kind, time), 0, now)
+
+
+def _job(
+    playbook: str,
+    name: str,
+    version: Version,
+    suffix: str,
+    input: bytes,
+    trigger: Trigger,
+    depth: int,
+    now: int,
+) -> Job:
+    run_id = f"{name}~{suffix}"  # No caller may give an id with a tilde.
+    return Job(
+        *(new_id(), now, version.caller, playbook, run_id, WORKFLOW, name, version.number),
+        *(input, digest_of(WORKFLOW, name, run_id)),
+        trigger=trigger,
+        depth=depth,
+    )
