@@ -130,7 +130,7 @@ class EventStream(Response):
 def _allow_no_backlog(transport: asyncio.Transport) -> None:
     """Makes `send` wait for a slow caller, where megabytes of old events would be buffered."""
     transport.set_write_buffer_limits(0)
-    with suppress(OSError):  # Not every kernel has the option.
+    with suppress(OSError, AttributeError):  # Not every kernel or build of Python has the option.
         connection = transport.get_extra_info("socket")
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
 
