@@ -11,7 +11,7 @@ from playfold.platform.access import Role
 from playfold.platform.tokens import add_token, revoke_token
 from tests.harness.bots import Bot, bearer
 from tests.harness.keyed import LISTS
-from tests.harness.playbook import SUM, event, ok, recall, refusal
+from tests.harness.playbook import SUM, event, ok, patiently, recall, refusal
 from tests.harness.waiting import eventually
 from tests.harness.watching import STREAM, ask_for_stream, watch, watchers
 
@@ -76,6 +76,18 @@ def test_a_stream_is_given_to_a_caller_that_prefers_it_to_json(playbook, accept,
             STREAM["Accept"] if streams else "application/json"
         )
         assert reply.headers["Vary"] == "Accept"
+
+
+def test_a_view_is_watched_with_a_limited_number_of_different_options(playbook):
+    playbook.live("sum", SUM)
+
+    with ExitStack() as streams:
+        for seconds in (*range(100, 132), 100):
+            assert next(streams.enter_context(watch(playbook, "sum", _max_age=seconds))) == 0
+        assert refusal(ask_for_stream(playbook, "sum", _max_age=99)) == (503, "busy")
+
+    with closing(patiently(lambda: ask_for_stream(playbook, "sum", _max_age=99))) as reply:
+        assert reply.status_code == 200
 
 
 def test_an_idle_stream_is_kept_alive_with_comments(playbook):

@@ -22,7 +22,7 @@ from playfold.engine.views.serving.live.dependents import Dependents
 from playfold.engine.views.serving.live.outcomes import Blamed, Outcome, answer_each
 from playfold.engine.views.serving.live.watcher import Watcher, gist
 from playfold.engine.views.serving.snapshots import Freshness, Snapshot
-from playfold.platform.problems import Conflict, Problem, Unavailable
+from playfold.platform.problems import Problem
 
 BATCH = 100
 TICK_SECONDS = 1.0
@@ -165,8 +165,7 @@ class WatchGroup:
         """Records what would change the watcher's answer."""
         result, key, reads_clock = outcome
         (self._timed.add if reads_clock else self._timed.discard)(watcher)
-        may_pass = isinstance(result, Conflict | Unavailable)
-        (self._failed.add if may_pass else self._failed.discard)(watcher)
+        (self._failed.add if isinstance(result, Problem) else self._failed.discard)(watcher)
         reads = [] if isinstance(result, Problem) else list(result.answer.lookups)
         if key is not None and views.view.document.keying:
             reads.append((self._name, key))

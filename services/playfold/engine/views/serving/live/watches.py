@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_QUERY_BYTES = 8 << 10
 """Less than for one answer, since it stays in memory for as long as the stream is open."""
+MAX_GROUPS_OF_VIEW = 32
+"""Each group works at every checkpoint, however few watchers it has."""
 
 
 class Watches:
@@ -75,6 +77,12 @@ class Watches:
     def _group(self, id: str, name: str, freshness: Freshness) -> WatchGroup:
         groups = self._groups.setdefault(id, {})
         if (group := groups.get((name, freshness))) is None:
+            if sum(other == name for other, _ in groups) >= MAX_GROUPS_OF_VIEW:
+                raise Unavailable(
+                    "busy",
+                    f"{name!r} is watched with {MAX_GROUPS_OF_VIEW} combinations of `_previous`, "
+                    "`_min_version` and `_max_age`, which is the limit. Use one of those.",
+                )
             group = groups[name, freshness] = WatchGroup(self._answers, id, name, freshness)
             self._tasks.add(task := asyncio.create_task(self._run(id, (name, freshness))))
             task.add_done_callback(self._tasks.discard)
