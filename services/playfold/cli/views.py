@@ -249,6 +249,13 @@ def _notes(standing: Standing) -> list[str]:
         notes.append("is partial: it was built from what was left of the history.")
     if standing.keys is not None:
         notes.append(f"has {counted(standing.keys, 'key')}.")
+    if standing.emitted:
+        notes.append(f"has emitted {counted(standing.emitted, 'event')}.")
+    if standing.too_deep:
+        notes.append(f"did not emit {counted(standing.too_deep, 'event')}: the chain was too deep.")
+    if changes := standing.changes:
+        cause = f" {changes.error}" if changes.error else ""
+        notes.append(one_line(f"has the changes topic {changes.topic}: {changes.state}.{cause}"))
     if standing.reused_ids:
         notes.append(f"met {counted(standing.reused_ids, 'reused id')} with other data.")
     passed = {

@@ -9,6 +9,10 @@ GUIDES = {
         ("guides/write-a-recall-function.md", "guides/keyed-jobs.md", "reference/recall.md"),
         "Writing a recall function: a bounded fold over a playbook's events",
     ),
+    "outputs": (
+        ("guides/react-to-a-view.md", "reference/outputs.md", "guides/plot-and-alert.md"),
+        "Getting a view's results out: emitted events, a changes topic, and metrics",
+    ),
     "reasoning": (
         ("guides/ask-a-model.md", "reference/reasoning.md"),
         "Writing a reasoning function: a prompt for a model",

@@ -137,7 +137,7 @@ def test_each_guide_is_the_manuals_page_as_a_tool_and_as_a_resource(stack):
     async def scenario():
         async with agent(stack.gateway) as mcp:
             resources = (await mcp.client.list_resources()).resources
-            names = ["recall", "reasoning", "workflow", "source", "memory"]
+            names = ["recall", "outputs", "reasoning", "workflow", "source", "memory"]
             assert [one.name for one in resources] == names
             for one in resources:
                 (page,) = (await mcp.client.read_resource(one.uri)).contents
