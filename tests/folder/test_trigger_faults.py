@@ -8,8 +8,10 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from playfold.agents.triggers.limits import MAX_RUNNING
+from playfold.engine.views.records import trigger_key
 from tests.harness.deployment import Deployment
 from tests.harness.playbook import SUM, event, ok, workflow
+from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.triggers import PASS_ON, on, references, resave, scheduled, settled, trigger
 from tests.harness.waiting import eventually
 
@@ -91,6 +93,37 @@ def test_a_recreated_history_starts_runs_only_for_what_comes_next(fleet, shop):
     assert references(shop, "react") == ["new", "old"]
 
 
+def test_a_folder_that_is_up_follows_a_history_that_is_recreated(fleet, shop):
+    shop.publish(*(event(type="other") for _ in range(50)))
+    before = settled(shop, "react")["position"]
+    fleet.admin.delete_topics([shop.topic])[shop.topic].result()
+    recreate(fleet, shop.topic)
+    eventually(lambda: trigger(shop, "react", error=None)["position"] < before)
+
+    shop.produce([event(id="new")])
+
+    trigger(shop, "react", started=1, running=0)
+    assert references(shop, "react") == ["new"]
+
+
+def test_a_trigger_that_has_lost_its_cursor_starts_no_run_again(fleet, shop):
+    shop.publish(event(id="first"), event(id="second"))
+    trigger(shop, "react", started=2, running=0, lag=0)
+    fleet.stop("folder")
+    producer = fleet.producer()
+    for partition in (0, 1):
+        key = trigger_key(shop.id, "react")
+        producer.produce(f"{fleet.prefix}views", None, key, partition=partition)
+    assert producer.flush(60) == 0
+    trigger(shop, "react", started=0)
+    shop.publish(event(id="third"))
+
+    fleet.start("folder")
+
+    assert settled(shop, "react")["started"] == 1
+    assert references(shop, "react") == ["first", "second", "third"]
+
+
 def test_a_burst_waits_while_too_many_runs_go_on_and_callers_do_not(fleet, shop):
     resave(shop, "react", scheduled(on("t"), {"nap": {"wait": {"hours": 1}}}))
     shop.define("workflow", "quick", workflow(PASS_ON))
@@ -124,3 +157,29 @@ def test_without_the_jobs_topic_events_wait_and_views_go_on(deploy):
     deployment.start("runner")
     trigger(shop, "react", started=2, running=0, error=None)
     assert [one["causationid"] for one in shop.events(type="run_succeeded")] == ["waited"]
+
+
+@pytest.mark.slow
+def test_events_wait_and_views_go_on_until_the_folder_may_write_jobs(tmp_path):
+    with (
+        secured_kafka(tmp_path) as kafka,
+        SecuredDeployment(kafka, tmp_path, ("gateway", "runner")) as secured,
+    ):
+        jobs = f"{secured.prefix}jobs"
+        acls = documented_acls("folder", secured.prefix)
+        secured.enrol("folder", [acl for acl in acls if acl.name != jobs])
+        secured.start("gateway", "runner", "folder")
+        shop = secured.playbook("shop")
+        shop.define("workflow", "react", scheduled(on("t")))
+        shop.live("sum", SUM)
+        shop.publish(event(1, id="first"))
+        eventually(lambda: f"describe {jobs}" in (trigger(shop, "react")["error"] or ""))
+
+        secured.grant("folder", [Acl("topic", jobs, "Describe")])
+        eventually(lambda: "commit as" in (trigger(shop, "react")["error"] or ""))
+        shop.publish(event(2, id="second"))
+        assert (shop.answer("sum"), shop.runs(type="workflow")) == (3, [])
+
+        secured.grant("folder", [Acl("topic", jobs, "Write")])
+        trigger(shop, "react", started=2, running=0, error=None)
+        assert references(shop, "react") == ["first", "second"]

@@ -63,6 +63,30 @@ def test_filters_choose_as_a_views_do_and_the_rest_is_counted(playbook):
     assert "react: 1 event broke a filter's schema." in shown
 
 
+def test_odd_events_from_a_kafka_producer_stop_no_trigger(playbook):
+    thrower = "${ (() => { if ($data?.raise) throw new Error($data.raise); return true; })() }"
+    playbook.define("workflow", "react", scheduled(on("t", data=thrower)))
+    deep = json.loads("[" * 511 + "]" * 511)
+    playbook.produce(
+        [
+            event({"raise": "half \ud83d"}),
+            event("half \ud83d", id="half-in-data"),
+            event(id="half \ud83d"),
+            event(callchain="half \ud83d"),
+            event(id="é" * 5000),
+            event(deep, id="deep"),
+            event(id="odd-attributes", depth="many", callchain=7),
+            b"not an event",
+            json.dumps(event(id="spaced"), indent=2).encode() + b"\n",
+        ]
+    )
+
+    assert settled(playbook, "react")["filter_errors"] == 1
+    expected = ["deep", "half-in-data", "odd-attributes", "spaced", "é" * 1000]
+    assert references(playbook, "react") == expected
+    assert playbook.runs(status="failed") == []
+
+
 def test_a_workflow_is_started_by_nothing_that_it_or_its_calls_wrote(playbook):
     disguised = emit("t", source="/elsewhere", correlationid="other", causationid="other")
     playbook.define("workflow", "inner", workflow(disguised))

@@ -29,6 +29,7 @@ READING = {
     "list_keys",
     "get_key",
     "list_samples",
+    "get_view_metrics",
     "get_run",
     "list_runs",
 }

@@ -12,12 +12,12 @@ from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from itertools import accumulate, takewhile
-from typing import NoReturn
 
 from msgspec.structs import replace
 
 from playfold.agents.runs.records import Job
 from playfold.agents.runs.store.rows import ENDINGS, KEPT_MS
+from playfold.agents.triggers.jobs import cause_offset
 from playfold.agents.triggers.limits import RUNS_PER_SECOND
 from playfold.agents.triggers.matching import Candidate, Matcher, sandbox_key
 from playfold.agents.triggers.positions import in_force, repositioned
@@ -51,7 +51,9 @@ class EventTrigger:
         on_jobs: Callable[[], None],
     ) -> None:
         self.folder = folder
-        self.cursor = self.began_at = cursor
+        self.cursor = cursor
+        self.began_at = cursor
+        """What stands for its committed cursor, until it has one."""
         self.jobs: list[Job] = []
         """Of the events between the committed cursor and this one."""
         self.max_running = 0
@@ -115,23 +117,47 @@ class EventTrigger:
         return list(takewhile(lambda version: version.history_end, later))
 
     async def _run(self) -> None:
-        async with alongside(self._repeat(self._count_endings)):
-            await self._repeat(self._take_page)
+        if not self.cursor.last_started_at:
+            await self._retrying(self._pass_started)
+        async with alongside(self._retrying(self._count_endings)):
+            while True:
+                await self._retrying(self._take_page)
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> NoReturn:
+    async def _retrying(self, step: Callable[[], Awaitable[None]]) -> None:
         while True:
             try:
-                await step()
-                continue
+                return await step()
             except Unavailable as problem:
                 log.warning("The trigger of %s waits: %s", self._label, problem)
             except Exception:
                 log.exception("The trigger of %s failed, and tries again", self._label)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _count_endings(self) -> None:
+    def _own_run_events(self, *stages: str) -> Selector:
         ours = {"subject": f"{WORKFLOW}/{self._definition.name}", "triggerkind": "event"}
-        selector = Selector([Filter(f"run_{ending}", ours) for ending in ENDINGS], "")
+        return Selector([Filter(f"run_{stage}", ours) for stage in stages], "")
+
+    async def _pass_started(self) -> None:
+        """Moves past the events whose runs the history shows, which matters if a cursor was lost.
+
+        Otherwise a views topic that is recreated would start every old event's run again.
+        """
+        feed, selector = self.folder.feed, self._own_run_events("started")
+        position = self.cursor.position
+        if position >= (end := await self._context.cluster.end(feed.source.partition)):
+            return
+        async with aclosing(feed.pages(self.cursor.history_id, position)) as pages:
+            async for page in pages:
+                found = selector.select(page)
+                for event, offset in zip(found.events, found.offsets.tolist(), strict=True):
+                    if (cause := cause_offset(event)) is not None and position <= cause < offset:
+                        position = cause + 1
+                if page.end >= end:
+                    break
+        self.cursor = replace(self.cursor, position=position, endings_position=end)
+
+    async def _count_endings(self) -> None:
+        selector = self._own_run_events(*ENDINGS)
         pages = self.folder.feed.pages(self.cursor.history_id, self.cursor.endings_position)
         async with aclosing(pages):
             async for page in pages:

@@ -1,6 +1,7 @@
 """The jobs of triggered runs. The same event or due time always gives the same run id."""
 
 import hashlib
+import re
 
 from playfold.agents.runs.records import Job, Trigger, digest_of
 from playfold.agents.triggers.timetable import Due
@@ -12,6 +13,7 @@ from playfold.platform.names import new_id
 from playfold.platform.strict_json import dump_json
 
 _REFERENCE_CHARACTERS = 1000
+_EVENT_RUN = re.compile(rb'"/runs/[a-z0-9-]+~([0-9]{1,18})-[0-9a-f]{12}"')
 
 
 def event_job(playbook: str, name: str, version: Version, event: bytes, offset: int) -> Job:
@@ -20,6 +22,12 @@ def event_job(playbook: str, name: str, version: Version, event: bytes, offset: 
     suffix = f"{offset}-{hashlib.sha256(event).hexdigest()[:12]}"
     trigger = Trigger("event", as_text(bytes(members(event)["id"]))[:_REFERENCE_CHARACTERS])
     return _job(playbook, name, version, suffix, b"[%b]" % event, trigger, depth_of(event) + 1, 0)
+
+
+def cause_offset(run_event: bytes) -> int | None:
+    """The offset of the event that started a run, from one of the run's own events."""
+    found = _EVENT_RUN.fullmatch(bytes(members(run_event)["source"]))
+    return int(found[1]) if found else None
 
 
 def timer_job(playbook: str, name: str, version: Version, due: Due, now: int) -> Job:
