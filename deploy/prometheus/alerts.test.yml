@@ -317,6 +317,24 @@ tests:
               runbook_url: docs/operations/runbook.md#rolling-build-stalled
       - { alertname: PlayfoldRollingBuildStalled, eval_time: 7m, exp_alerts: [] }
 
+  - name: an output that keeps failing fires, and one that recovers does not
+    interval: 1m
+    input_series:
+      - series: playfold_playbook_failing_outputs{playbook="shop", kind="changes"}
+        values: 1x6 0
+      - series: playfold_playbook_failing_outputs{playbook="shop", kind="trigger"}
+        values: 1 1 0x5
+    alert_rule_test:
+      - { alertname: PlayfoldOutputFailing, eval_time: 4m, exp_alerts: [] }
+      - alertname: PlayfoldOutputFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, playbook: shop, kind: changes }
+            exp_annotations:
+              summary: "An output of shop cannot go on: changes"
+              runbook_url: docs/operations/runbook.md#output-failing
+      - { alertname: PlayfoldOutputFailing, eval_time: 7m, exp_alerts: [] }
+
   - name: values that stay missing fire whatever the cause, and a short rebuild does not
     interval: 1m
     input_series:

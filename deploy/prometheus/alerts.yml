@@ -94,6 +94,14 @@ groups:
           summary: "The new version of {{ $labels.playbook }}/{{ $labels.view }} has stalled, and cannot take over"
           runbook_url: docs/operations/runbook.md#rolling-build-stalled
 
+      - alert: PlayfoldOutputFailing
+        expr: max by (namespace, playbook, kind) (playfold_playbook_failing_outputs) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "An output of {{ $labels.playbook }} cannot go on: {{ $labels.kind }}"
+          runbook_url: docs/operations/runbook.md#output-failing
+
       # An alert on a value is silent while the value is absent, so these two watch for that.
       - alert: PlayfoldValuesMissing
         expr: max by (namespace, playbook, view) (playfold_values_errors) > 0

@@ -6,6 +6,7 @@ from itertools import count
 from confluent_kafka.admin import NewTopic
 
 from playfold.platform.kafka.topic_setup import alteration
+from tests.gateway.console.visitors import at
 from tests.harness.keyed import committed, events_for, keyed
 from tests.harness.outputs import emitted, table
 from tests.harness.playbook import SUM, event, ok, recall
@@ -52,6 +53,21 @@ def test_only_events_after_the_save_emit_and_no_rebuild_or_version_repeats_or_mi
     published = next(numbers)
     assert seen(playbook) == list(range(published))
     assert playbook.standing("sums")["emitted"] == published
+
+
+def test_a_rolling_version_that_overtakes_the_live_one_and_is_rejected_leaves_no_gap(playbook):
+    slow = "let n = 0; for (let i = 0; i < 2e6; i++) n += i % 7; return view + n;"
+    playbook.live("sums", emitting(fold=slow))
+    playbook.produce(event(n) for n in range(1000))
+    # Its filter fails on every event, and slowly enough for it to be checkpointed on the way.
+    wasteful = "Array.from({ length: 1e5 }, (_, n) => n).length && $data.a.b"
+    broken = emitting(takes=f"t, data: '${{ {wasteful} }}'")
+
+    ok(playbook.update("sums", broken, rolling=True))
+
+    eventually(lambda: playbook.standing("sums")["rolling"]["state"] == "stalled")
+    playbook.wait("sums", folded=1000)
+    assert seen(playbook) == list(range(1000))
 
 
 def test_a_rule_that_stalls_misses_nothing_once_it_is_corrected(playbook):
@@ -156,6 +172,17 @@ def test_a_topic_is_emptied_when_it_is_turned_off_and_filled_again_when_it_is_de
     assert table(playbook, "sums") == {}
 
 
+def test_a_topic_that_is_turned_off_and_on_quickly_goes_on_being_written(playbook):
+    playbook.publish(*events_for(("a", 1)))
+    playbook.live("sums", mirrored())
+    for source in [keyed(ADD, initial="0"), mirrored()] * 5:
+        ok(playbook.update("sums", source))
+    playbook.publish(*events_for(("b", 2)))
+
+    eventually(lambda: playbook.standing("sums")["changes"])
+    eventually(lambda: current(playbook) == {"a": 1, "b": 2})
+
+
 def test_a_changes_topic_that_cannot_be_used_is_reported_and_holds_back_no_view(playbook):
     topic = f"{playbook.deployment.prefix}changes.{playbook.id}.sums"
     admin = playbook.deployment.admin
@@ -167,6 +194,19 @@ def test_a_changes_topic_that_cannot_be_used_is_reported_and_holds_back_no_view(
     assert (changes["state"], playbook.answer("sums", key="a")) == ("failed", 1)
     assert "needs exactly one" in changes["error"]
 
+    assert "needs exactly one" in playbook.deployment.cli("standing", playbook.id).stdout
+    page = playbook.http.get(at(playbook, "/views/sums"))
+    assert "needs exactly one" in page.text
+    folder = playbook.deployment.services["folder"][0].url
+    labels = f'component="folder",kind="changes",playbook="{playbook.id}"'
+    assert (
+        f"playfold_playbook_failing_outputs{{{labels}}} 1.0"
+        in playbook.http.get(f"{folder}/metrics").text
+    )
+
+    ok(playbook.update("sums", keyed(ADD, initial="0")))
+    playbook.wait("sums", version=2, changes=None)
+    ok(playbook.update("sums", mirrored()))
     admin.delete_topics([topic])[topic].result()
     assert current(playbook) == {"a": 1}
 

@@ -49,16 +49,20 @@ def test_filters_choose_as_a_views_do_and_the_rest_is_counted(playbook):
         event({}, "odd"),
         event({"spin": True}, "odd"),
         event({"a": {"b": True}}, "odd", id="after-the-limit"),
-        event("x" * (256 << 10), "note", subject="urgent"),
+        event("x" * (900 << 10), "note", subject="urgent", id="long"),
     )
+    # As long as an event may be, and then a time is added.
+    empty = event("", "note", subject="urgent")
+    playbook.produce([empty | {"data": "x" * ((1 << 20) - len(json.dumps(empty)))}])
 
     counts = settled(playbook, "react")
 
-    assert references(playbook, "react") == ["after-the-limit", "large", "urgent"]
+    assert references(playbook, "react") == ["after-the-limit", "large", "long", "urgent"]
+    assert {run["status"] for run in playbook.runs()} == {"succeeded"}
     assert [counts[name] for name in ("filter_errors", "mismatched", "too_large")] == [2, 1, 1]
     assert counts["last_filter_error"]["offset"] == counts["last_mismatch"]["offset"] + 4 > start
     shown = playbook.deployment.cli("triggers", playbook.id).stdout
-    assert shown.splitlines()[1].split() == ["react", "0", "3", "0"]
+    assert shown.splitlines()[1].split() == ["react", "0", "4", "0"]
     assert "react: 2 events made a filter throw. The last, at offset" in shown
     assert "react: 1 event broke a filter's schema." in shown
 

@@ -1,6 +1,7 @@
 """An answer as a stream, through everything that can change it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -254,3 +255,21 @@ def test_positions_begin_again_with_a_history_that_was_recreated(playbook):
         assert (stream.position < 50, stream.provenance["partial"]) == (True, True)
     with watch(playbook, "sum", headers=old) as resumed:
         assert next(resumed) == 7
+
+
+def test_an_input_whose_answer_is_slow_holds_up_no_other_watcher_and_catches_up(playbook):
+    # At 1, the slow input runs into the limit of 10 s, since searching a list takes no steps.
+    spin = "const all = new Array(2e5).fill(0); while (input.slow && view === 1) all.indexOf(1);"
+    playbook.live("sum", recall("return view + event.data;", answer=f"{spin} return view;"))
+
+    with watch(playbook, "sum") as quick, watch(playbook, "sum", slow="yes") as slow:
+        assert (next(quick), next(slow)) == (0, 0)
+        with ThreadPoolExecutor(1) as thread:
+            refused = thread.submit(next, slow)
+            for total in (1, 2):
+                playbook.publish(event(1))
+                assert (next(quick), refused.done()) == (total, False)
+        assert refused.result() == (409, "unworkable")
+        assert next(slow) == 2
+        playbook.publish(event(1))
+        assert (next(quick), next(slow)) == (3, 3)

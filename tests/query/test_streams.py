@@ -85,6 +85,7 @@ def test_a_view_is_watched_with_a_limited_number_of_different_options(playbook):
         for seconds in (*range(100, 132), 100):
             assert next(streams.enter_context(watch(playbook, "sum", _max_age=seconds))) == 0
         assert refusal(ask_for_stream(playbook, "sum", _max_age=99)) == (503, "busy")
+        assert next(streams.enter_context(watch(playbook, "sum"))) == 0
 
     with closing(patiently(lambda: ask_for_stream(playbook, "sum", _max_age=99))) as reply:
         assert reply.status_code == 200

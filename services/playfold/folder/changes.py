@@ -16,7 +16,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -29,13 +29,15 @@ from playfold.engine.views.state_store import StateStore
 from playfold.folder.context import FolderContext
 from playfold.platform.backoff import Backoff
 from playfold.platform.kafka import Aborted, KafkaDown, ProducerRecord, Reader, topics
-from playfold.platform.problems import Conflict, Unavailable
+from playfold.platform.problems import Conflict, Problem, Unavailable
 from playfold.platform.signals import Signal
 from playfold.platform.topic_metadata import unwritable
 
 log = logging.getLogger(__name__)
 
 BATCH_KEYS = 5000
+_NO_BUILD = ""
+"""In place of a build's key, for a topic that is to hold nothing."""
 
 Batch = tuple[ChangesCursor | None, list[ProducerRecord]]
 """Records of the changes topic, and the cursor that commits with them. None deletes the cursor."""
@@ -85,8 +87,8 @@ class ChangesMirror:
         on_progress: Callable[[], None],
     ) -> None:
         self.target = target
-        self.given_up = Signal()
-        """To be fired when a checkpoint may have marked the topic as failed."""
+        self.cursor_changed = Signal()
+        """To be fired after a commit that may have changed it, even an earlier mirror's."""
         self.waiting_since = 0.0
         """When it asked for a turn, or 0 if it needs none."""
         self._name = name
@@ -119,30 +121,40 @@ class ChangesMirror:
                 await commit([(self._key, cursor)], records)
             except Aborted as cause:
                 error = cause
-        if not turn.done.cancelled():
-            turn.done.set_exception(error) if error else turn.done.set_result(None)
+        if turn.done.cancelled():
+            return
+        if error:
+            turn.done.set_exception(error)
+        else:
+            turn.done.set_result(None)
 
     async def _run(self) -> None:
         try:
             await self._keep_aligned()
         except Exception:
             log.exception("Keeping %s current has failed", self._topic)
-            await self._report("The folder's log has the cause.")
+            await self._report(Problem("The folder's log has the cause."))
 
-    async def _keep_aligned(self) -> None:
+    async def _keep_aligned(self) -> NoReturn:
         source, build = self.target
         wanted = source is not None and (await self._context.engine.document(source)).changes
-        name = build_key(build) if wanted and build else ""
+        key = build_key(build) if wanted and build else _NO_BUILD
+
+        def out_of_line() -> bool:
+            if (cursor := self._cursor) is None:
+                return wanted
+            return not (wanted and cursor.state == "current" and cursor.build == key)
+
         backoff = Backoff(1, 60)
-        while wanted or self._cursor:
+        while True:
+            await self.cursor_changed.until(out_of_line)
             try:
-                await self._align(name, wanted=wanted)
+                await self._align(key, wanted=wanted)
                 backoff = Backoff(1, 60)
-                await self.given_up.until(lambda: not (wanted and self._is_current))
             except _Overtaken:
                 await backoff.wait()
             except (Unavailable, Conflict) as problem:
-                await self._report(problem.detail)
+                await self._report(problem, wanted=wanted)
                 await backoff.wait()
 
     async def _align(self, build: str, *, wanted: bool) -> None:
@@ -200,12 +212,15 @@ class ChangesMirror:
             records.append(change_record(self._topic, self._name, view))
         return replace(cursor, state="current", next_key=None), records
 
-    async def _report(self, error: str) -> None:
-        failed = ChangesCursor("failed", self._topic, error=error)
-        if (cursor := self._cursor) != failed:
-            log.warning("%s is not being kept current. %s", self._topic, error)
+    async def _report(self, problem: Problem, *, wanted: bool = True) -> None:
+        """A topic that is not wanted is let go as it is, if only an operator could mend it."""
+        lasts = isinstance(problem, Conflict) or (isinstance(problem, KafkaDown) and problem.denied)
+        failed = ChangesCursor("failed", self._topic, error=problem.detail)
+        new = failed if wanted or not lasts else None
+        if (cursor := self._cursor) != new:
+            log.warning("%s is not being kept current. %s", self._topic, problem.detail)
             with suppress(_Overtaken, Aborted):
-                await self._commit(cursor, lambda: (failed, []))
+                await self._commit(cursor, lambda: (new, []))
 
     async def _commit_keys(self, cursor: ChangesCursor, read: Callable[[], Batch]) -> None:
         """Checks first, as a commit to a missing topic holds up the views until it times out."""
@@ -226,10 +241,6 @@ class ChangesMirror:
 
     def _is_keyed(self, build: str) -> bool:
         return isinstance(self._store.checkpoints.heads.get(build), KeyedHead)
-
-    @property
-    def _is_current(self) -> bool:
-        return self._cursor is not None and self._cursor.state == "current"
 
     @property
     def _cursor(self) -> ChangesCursor | None:

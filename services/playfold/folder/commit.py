@@ -27,6 +27,7 @@ from playfold.engine.views.records import (
 )
 from playfold.engine.views.serving.changelog import ViewsReader
 from playfold.engine.views.state_store import StateStore
+from playfold.folder.changes import ChangesMirror
 from playfold.folder.metrics import COMMIT_SECONDS, KEY_WRITES, STALLS
 from playfold.folder.outputs import Outputs, Plan, Sealed
 from playfold.folder.playbook import ChangedView, PlaybookFolder
@@ -98,11 +99,10 @@ class Committer:
             if view.committed is None or view.committed.state != head.state:
                 _log_new_state(view.build, head)
                 view.folder.reconcile()
-        mirrors = [mirror for folder in folders for mirror in folder.mirrors.values()]
-        for mirror in mirrors if plan.given_up else ():
-            mirror.given_up.fire()
-        if waiting := [mirror for mirror in mirrors if mirror.waiting_since]:
+        if waiting := [mirror for mirror in _mirrors(folders) if mirror.waiting_since]:
             await min(waiting, key=lambda mirror: mirror.waiting_since).take_turn(self.write)
+        for mirror in _mirrors(folders) if waiting or plan.given_up else ():
+            mirror.cursor_changed.fire()
         return left_over or len(waiting) > 1 or bool(self._store.orphaned())
 
     async def _write_with_outputs(
@@ -169,6 +169,10 @@ class Committer:
             )
         )
         return self._outputs.plan(verified, topics)
+
+
+def _mirrors(folders: list[PlaybookFolder]) -> list[ChangesMirror]:
+    return [mirror for folder in folders for mirror in folder.mirrors.values()]
 
 
 def _fitting(changed: list[ChangedView]) -> list[ChangedView]:

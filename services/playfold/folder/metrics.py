@@ -1,13 +1,15 @@
 """A folder's metrics. A view's series exist only while this folder owns it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import CollectorRegistry
 
 from playfold.engine.documents.recall import MAX_VIEW_BYTES
+from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.standing import Standing
 from playfold.platform.metrics import SECONDS
 
@@ -84,6 +86,15 @@ _PER_VIEW = [
         CounterMetricFamily,
     ),
     _Series(
+        "emitted", "Events emitted, by every version", lambda s: s.emitted, CounterMetricFamily
+    ),
+    _Series(
+        "too_deep",
+        "Events that were not emitted, as their chain was too deep",
+        lambda s: s.too_deep,
+        CounterMetricFamily,
+    ),
+    _Series(
         "failing_filters",
         "Filters that failed on every event they were given",
         lambda s: len(s.failing_filters),
@@ -122,6 +133,20 @@ def collect_standings(playbooks: list[tuple[str, list[Standing]]]) -> Iterator[M
         if counts := [s.unreadable for s in standings if s.state == "live"]:
             unreadable.add_metric([id], max(counts))
     yield from (states, stalled, rolling, rebuilds, unreadable)
+
+
+def collect_outputs(partitions: Iterable[tuple[Iterable[str], Checkpoints]]) -> Metric:
+    """Takes each partition's playbooks, with its checkpoints."""
+    help = "Changes topics and event triggers that cannot go on"
+    family = _gauge("playbook_failing_outputs", help, "playbook", "kind")
+    for playbooks, checkpoints in partitions:
+        failing = {
+            "changes": [key for key, cursor in checkpoints.changes.items() if cursor.error],
+            "trigger": [key for key, cursor in checkpoints.triggers.items() if cursor.error],
+        }
+        for id, (kind, keys) in product(playbooks, failing.items()):
+            family.add_metric([id, kind], sum(key.startswith(f"{id}/") for key in keys))
+    return family
 
 
 def _gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:

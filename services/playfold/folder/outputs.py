@@ -73,7 +73,7 @@ class Outputs:
             emits, events = self._emitted(one, plan)
             records = events + self._changed(one, plan)
             needed = {record.topic for record in records}
-            if self._admits(needed, plan, topics):
+            if self._may_try(needed, plan) and self._check_writable(needed, topics):
                 plan.sealed.append(one)
                 plan.records += records
                 plan.emits |= emits
@@ -86,20 +86,25 @@ class Outputs:
             self._causes.pop(topic, None)
 
     def aborted(self, plan: Plan, cause: str, seconds: float) -> None:
-        for topic in plan.topics & self._backoffs.keys() or plan.topics:
+        """Blames the topics that had failed before, or all of them if none had."""
+        for topic in self._suspects(plan.topics) or plan.topics:
             self._failed(topic, cause, seconds)
 
-    def _admits(
-        self, needed: set[str], plan: Plan, topics: Mapping[str, TopicMetadata | None]
-    ) -> bool:
-        suspects = needed & self._backoffs.keys()
-        if not all(self._backoffs[topic].due for topic in suspects):
-            return False
+    def _suspects(self, topics: set[str]) -> set[str]:
+        return topics & self._backoffs.keys()
+
+    def _may_try(self, needed: set[str], plan: Plan) -> bool:
+        """A transaction takes only one view's suspects, so that its failure tells whom to blame."""
+        suspects, on_trial = self._suspects(needed), self._suspects(plan.topics)
+        are_due = all(self._backoffs[topic].due for topic in suspects)
+        return are_due and (not on_trial or suspects <= on_trial)
+
+    def _check_writable(self, needed: set[str], topics: Mapping[str, TopicMetadata | None]) -> bool:
+        """Counts a failure for each that is not."""
         causes = {topic: cause for topic in needed if (cause := unwritable(topics.get(topic)))}
         for topic, cause in causes.items():
             self._failed(topic, f"Cannot write to {topic}, as {cause}.")
-        on_trial = plan.topics & self._backoffs.keys()
-        return not causes and (not on_trial or suspects <= on_trial)
+        return not causes
 
     def _emitted(
         self, one: Sealed, plan: Plan

@@ -140,7 +140,7 @@ class PlaybookFolder:
                 yield ChangedView(self, definition, view.build, key, pending, old)
 
     def _hand_over(self, *, everything: bool) -> set[str]:
-        """Makes rolling builds live, and gives the builds that must not commit for their sake.
+        """Makes rolling builds live, and gives the builds that must not commit yet.
 
         One goes live only at or past the committed position of the build that it replaces, which
         then commits no more. So no caller sees an earlier position. While the new one is close
@@ -152,6 +152,8 @@ class PlaybookFolder:
                 took_over = view.go_live(self._committed.heads[old].position)
                 if took_over or (view.nearly_current and not everything):
                     held_back.add(old)
+                if view.emits_too_soon:
+                    held_back.add(view.key)
         return held_back
 
     def mark_behind(self, postponed: Iterable[Build], included: Container[str]) -> list[Write]:

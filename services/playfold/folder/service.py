@@ -13,7 +13,7 @@ from playfold.engine.sandbox.engine import Engine
 from playfold.folder.announcements import Announcer
 from playfold.folder.bot_changes import BotChanges
 from playfold.folder.context import FolderContext
-from playfold.folder.metrics import PARTITIONS, collect_standings
+from playfold.folder.metrics import PARTITIONS, collect_outputs, collect_standings
 from playfold.folder.shared_reader import SharedReader
 from playfold.folder.task import FolderTask
 from playfold.folder.trigger_jobs import JobsTopic
@@ -80,7 +80,8 @@ class Folder:
 
     def collect(self) -> Iterator[Metric]:
         tasks = self.tasks.running.values() if self.tasks else ()
-        return collect_standings([playbook for task in tasks for playbook in task.standings()])
+        yield from collect_standings([playbook for task in tasks for playbook in task.standings()])
+        yield collect_outputs((task.playbooks, task.checkpoints) for task in tasks)
 
     async def _report_offsets(self, tasks: AssignedTasks[FolderTask]) -> NoReturn:
         """Commits the group's offsets for consumer-lag tools. Playfold never reads them back."""

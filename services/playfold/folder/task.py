@@ -48,13 +48,13 @@ class FolderTask(PartitionTask):
         self._cluster = cluster
         self._on_newer_format = on_newer_format
         self._partition = partition
-        self._checkpoints = Checkpoints()
+        self.checkpoints = Checkpoints()
         self._changelog = ViewsReader(
-            cluster, context.directory, self._checkpoints, owned_partition=partition
+            cluster, context.directory, self.checkpoints, owned_partition=partition
         )
         self._segment_writer = SegmentWriter(cluster, partition, self.prove_membership)
         self._commit_needed = asyncio.Event()
-        self._triggers = Triggers(context, self._checkpoints.triggers, self._commit_needed.set)
+        self._triggers = Triggers(context, self.checkpoints.triggers, self._commit_needed.set)
         self._committing = asyncio.Lock()
         self._next_heartbeat: Heartbeat | None = None
 
@@ -112,7 +112,7 @@ class FolderTask(PartitionTask):
     def standings(self) -> list[tuple[str, list[Standing]]]:
         """Each playbook's standings as they are committed, for the metrics."""
         now = now_ms()
-        age_ms = max(0, now - self._checkpoints.heartbeats.get(self._partition, now))
+        age_ms = max(0, now - self.checkpoints.heartbeats.get(self._partition, now))
         folders = (folder for folder in self.playbooks.values() if not folder.playbook.retired)
         return [(folder.playbook.id, folder.standings(age_ms, now)) for folder in folders]
 
@@ -153,7 +153,7 @@ class FolderTask(PartitionTask):
             self._context.directory.tidy()
             for folder in list(self.playbooks.values()):
                 await self._context.announcer.announce(
-                    folder.playbook, self._checkpoints.announced, committer.write
+                    folder.playbook, self.checkpoints.announced, committer.write
                 )
             await self._triggers.commit(committer.write, everything=heartbeat is not None)
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())

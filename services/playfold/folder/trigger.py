@@ -57,8 +57,8 @@ class EventTrigger:
         self.jobs: list[Job] = []
         """Of the events between the committed cursor and this one."""
         self.max_running = 0
-        self.error: str | None = None
-        """What is wrong with the history, if anything."""
+        self._history_fault: str | None = None
+        self._failure: str | None = None
         self._definition = definition
         self._context = context
         self._on_jobs = on_jobs
@@ -67,6 +67,11 @@ class EventTrigger:
         self._read_before = 0
         self._doubted = False
         self._task = asyncio.create_task(self._run())
+
+    @property
+    def error(self) -> str | None:
+        """Why it cannot read or judge events, if it cannot."""
+        return self._history_fault or self._failure
 
     def stop(self) -> asyncio.Task[None]:
         self._task.cancel()
@@ -89,7 +94,7 @@ class EventTrigger:
         self._read_before = max(cursor.position, cursor.endings_position)
         error = _fault_of(history)
         doubted, self._doubted = self._doubted, bool(moved or error)
-        self.error = error if doubted else None
+        self._history_fault = error if doubted else None
         if moved and doubted:
             log.warning("The trigger of %s has lost its place, and moves on", self._label)
             self.cursor, self._read_before, self._doubted = moved, 0, False
@@ -129,7 +134,9 @@ class EventTrigger:
                 return await step()
             except Unavailable as problem:
                 log.warning("The trigger of %s waits: %s", self._label, problem)
+                self._failure = problem.detail
             except Exception:
+                self._failure = "The trigger failed. The folder's log has the cause."
                 log.exception("The trigger of %s failed, and tries again", self._label)
             await asyncio.sleep(_RETRY_SECONDS)
 
@@ -193,7 +200,7 @@ class EventTrigger:
                 own = page if until is None else page.until(until)
                 if (candidates := matcher.candidates(own)) or own is not page:
                     return matcher, candidates, own.end
-                self.cursor = replace(self.cursor, position=page.end)
+                self.cursor, self._failure = replace(self.cursor, position=page.end), None
                 if page.end >= self.folder.feed.position:
                     await asyncio.sleep(_PAGE_SECONDS)
 
@@ -229,6 +236,7 @@ class EventTrigger:
             jobs_topic_id=self.cursor.jobs_topic_id,
             last_started_at=now_ms() if jobs else outcome.last_started_at,
         )
+        self._failure = None
         if jobs:
             self.jobs += jobs
             self._on_jobs()

@@ -14,7 +14,7 @@ from playfold.engine.views.expiry import GRACE_MS, Expiry
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key, emit_key
-from playfold.engine.views.standing import unfit_to_replace
+from playfold.engine.views.standing import newly_failing, unfit_to_replace
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.backlog import Backlog
 from playfold.folder.context import FolderContext
@@ -91,6 +91,19 @@ class View:
         if self.pending is None or self._head.stall or self._head.position < self._head.target:
             return False
         return now_ms() - self._current_at < _NEARLY_CURRENT_MS
+
+    @property
+    def emits_too_soon(self) -> bool:
+        """Whether its commit would apply its rules to events, though it may never take over.
+
+        It does so all the same once it is so far ahead of the live build that it could not go on.
+        """
+        if not (self.replaces and self.build.emits_from and self.pending):
+            return False
+        head, live = self._head, self._store.checkpoints.heads[self.replaces]
+        if head.state != "rebuilding" or head.position <= self._start_of_rules():
+            return False
+        return not self.pending.full or bool(newly_failing(head, live))
 
     def halt(self, stall: Stall) -> None:
         """Stalls at the committed checkpoint: what was folded since may be another history's."""

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from playfold.agents.runs.records import Job
 from playfold.agents.runs.run_events import CALL_CHAIN
 from playfold.agents.triggers.jobs import event_job
+from playfold.agents.workflows.limits import MAX_DATA_BYTES
 from playfold.agents.workflows.model import Schedule
 from playfold.engine.catalog.model import WORKFLOW, Version
-from playfold.engine.documents.schema import MAX_INPUT_BYTES
 from playfold.engine.events.chains import MAX_DEPTH, depth_of
 from playfold.engine.events.json_text import as_text, members
 from playfold.engine.events.page import Page
@@ -67,7 +67,7 @@ class Matcher:
         jobs = [
             event_job(self._playbook, self._name, self.version, one.event, one.offset)
             for one in shallow
-            if len(one.event) + len(b"[]") <= MAX_INPUT_BYTES
+            if len(one.event) + len(b"[]") <= MAX_DATA_BYTES
         ]
         moved = replace(
             cursor,

@@ -5,7 +5,7 @@ events in between emitted, and moves it. So each event emits once, through rebui
 """
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,28 +42,37 @@ class Emitter:
         return f"/playbooks/{self.playbook}/views/{self.name}"
 
     def emit(
-        self, rule: EmitRule, emission: Emission, cause: bytes, history_id: str, offset: int
-    ) -> Emitted:
+        self,
+        rules: Sequence[EmitRule],
+        emissions: Iterable[Emission],
+        cause: bytes,
+        history_id: str,
+        offset: int,
+    ) -> list[Emitted]:
+        """The events for all the emissions of one cause."""
         if (depth := depth_of(cause)) >= MAX_DEPTH:
-            return Emitted(offset, None)
+            return [Emitted(offset, None) for _ in emissions]
         found = members(cause)
         id, time = as_text(bytes(found["id"])), as_text(bytes(found["time"]))
         root = as_text(bytes(found["correlationid"])) if "correlationid" in found else id
-        place = f"{history_id}/{offset}/{self.name}/{emission.rule}/{emission.key}"
-        attributes = {
-            "id": str(uuid.uuid5(uuid.NAMESPACE_URL, place)),
-            "source": self.source,
-            "type": rule.type,
-            "subject": emission.key,
-            "time": time,
-            "causationid": id[:_ID_CHARACTERS],
-            "correlationid": root[:_ID_CHARACTERS],
-            "definitionversion": self.version,
-            "depth": depth + 1,
-        }
-        given = {name: value for name, value in attributes.items() if value}
-        data = None if emission.data is None else emission.data.encode()
-        return Emitted(offset, structured(given, data))
+
+        def event(emission: Emission) -> Outgoing:
+            place = f"{history_id}/{offset}/{self.name}/{emission.rule}/{emission.key}"
+            attributes = {
+                "id": str(uuid.uuid5(uuid.NAMESPACE_URL, place)),
+                "source": self.source,
+                "type": rules[emission.rule].type,
+                "subject": emission.key,
+                "time": time,
+                "causationid": id[:_ID_CHARACTERS],
+                "correlationid": root[:_ID_CHARACTERS],
+                "definitionversion": self.version,
+                "depth": depth + 1,
+            }
+            given = {name: value for name, value in attributes.items() if value}
+            return structured(given, None if emission.data is None else emission.data.encode())
+
+        return [Emitted(offset, event(emission)) for emission in emissions]
 
 
 def start_of_rules(saved_at: Origin, cursor: EmitCursor | None, head: Head) -> int:

@@ -2,8 +2,8 @@
 
 import dataclasses
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Mapping
-from itertools import accumulate, zip_longest
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate, groupby, zip_longest
 
 import numpy as np
 from msgspec.structs import replace
@@ -100,11 +100,6 @@ class Folding:
         def label(index: int) -> EventLabel:
             return _label(events[done + index], int(offsets[done + index]))
 
-        def emitted(one: Emission) -> Emitted:
-            rule, at = self.document.emit[one.rule], done + one.index
-            history_id = self.checkpoint.head.history_id
-            return self._emitter.emit(rule, one, events[at], history_id, int(offsets[at]))
-
         while done < len(events) and not self.checkpoint.head.stall:
             if done:
                 on_step()
@@ -123,12 +118,12 @@ class Folding:
             if self.tracer:
                 before, clock = self.checkpoint.read_by_fold, page.times[done] if page.times else 0
                 self.tracer.after_event(label(0), clock, before, changes if result.folded else None)
-            new_events = list(map(emitted, result.emissions))
+            emitted = self._emitted(result.emissions, selection, done)
             done += result.consumed
             if isinstance(head, ExpiringHead):
                 head = replace(head, clock=page.times[done if result.stall else done - 1])
             head = _advanced(head, int(offsets[done]) if done < len(events) else end, counted)
-            self.checkpoint.end_page(head, changes, new_events)
+            self.checkpoint.end_page(head, changes, emitted)
             self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # So that it keeps up.
 
     def _first_to_emit(self, offsets: Array) -> int:
@@ -136,6 +131,16 @@ class Folding:
         if not self.document.emit:
             return len(offsets)
         return int(offsets.searchsorted(self._emitter.start()))
+
+    def _emitted(
+        self, emissions: Sequence[Emission], selection: Selection, first: int
+    ) -> list[Emitted]:
+        """`first` is the index in the selection of the first event that the sandbox was sent."""
+        rules, history_id, emitted = self.document.emit, self.checkpoint.head.history_id, []
+        for at, of_event in groupby(emissions, lambda emission: first + emission.index):
+            cause, offset = selection.events[at], int(selection.offsets[at])
+            emitted += self._emitter.emit(rules, of_event, cause, history_id, offset)
+        return emitted
 
     def _resize_pages(self, sent: int, consumed: int) -> None:
         """The sandbox reads every event that it is sent, even those it has no time or room for."""

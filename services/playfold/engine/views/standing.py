@@ -57,12 +57,15 @@ def failing_filters(head: Head) -> tuple[int, ...]:
     return tuple(index for index, (given, threw) in counts if 0 < given == threw)
 
 
+def newly_failing(new: Head, old: Head) -> list[int]:
+    return [index for index in failing_filters(new) if index not in failing_filters(old)]
+
+
 def unfit_to_replace(new: Head, old: Head) -> Stall | None:
     """A filter that fails on every event leaves a view empty, and callers must not move to that."""
     if new.state != "rebuilding" or new.position < new.target:
         return None
-    failing = [index for index in failing_filters(new) if index not in failing_filters(old)]
-    if not failing:
+    if not (failing := newly_failing(new, old)):
         return None
     faults = filter(None, (new.last_filter_error, new.last_mismatch))
     last = max(faults, key=lambda fault: fault.event.offset)
@@ -129,11 +132,9 @@ def function_standing(
     if emits := checkpoints.emits.get(emit_key(playbook.id, definition.name)):
         standing = replace(standing, emitted=emits.emitted, too_deep=emits.too_deep)
     if cursor := checkpoints.changes.get(changes_key(playbook.id, definition.name)):
-        answering = checkpoints.last_live(definition)
-        outdated = cursor.state == "current" and cursor.build != (
-            answering and build_key(answering[0])
-        )
-        state = "copying" if outdated else cursor.state
+        last_live = checkpoints.last_live(definition)
+        follows = last_live is not None and cursor.build == build_key(last_live[0])
+        state = cursor.state if follows or cursor.state == "failed" else "copying"
         standing = replace(standing, changes=ChangesTopic(cursor.topic, state, cursor.error))
     if serving is latest:
         return standing

@@ -14,6 +14,7 @@ interface EventAttributes {
   causationid?: string;
   correlationid?: string;
   calledby?: string;
+  callchain?: string;
   triggerkind?: string;
   triggerreference?: string;
   definitionversion?: number;

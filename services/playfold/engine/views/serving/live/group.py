@@ -8,11 +8,14 @@ view as a request would, and answers only the watchers that are due:
 - those that are new, or that waited for the view to reach their position;
 - once a second, those whose answer read the clock;
 - every few seconds, those whose answer failed, since what it read is then not known.
+
+A batch whose answers are slow must not keep the others waiting. So its watchers are handed over, to
+be given a group each, and each is handed back once its own answer is quick.
 """
 
 import asyncio
 import time
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 
 from playfold.engine.sandbox.key_state import EXPIRY, expiry_of, has_expired
@@ -27,15 +30,29 @@ from playfold.platform.problems import Problem
 BATCH = 100
 TICK_SECONDS = 1.0
 RETRY_SECONDS = 5.0
+PATIENCE_SECONDS = 1.0
 _RETRY_SHARE = 0.1
 """Answers that keep failing slowly get at most this share of the task's time."""
 
 
 class WatchGroup:
-    def __init__(self, answers: Answers, playbook: str, name: str, freshness: Freshness) -> None:
+    def __init__(
+        self,
+        answers: Answers,
+        playbook: str,
+        name: str,
+        freshness: Freshness,
+        hand_over: Callable[[Watcher], None],
+        *,
+        apart: bool,
+    ) -> None:
+        """`hand_over` takes a watcher that is slow or, if this is its group `apart`, is not."""
         self.watchers: set[Watcher] = set()
         self._answers = answers
         self._playbook, self._name, self._freshness = playbook, name, freshness
+        self._hand_over = hand_over
+        self._apart = apart
+        self._abandoned: set[asyncio.Task[dict[bytes, Outcome]]] = set()
         self._wake = asyncio.Event()
         self._basis: Hashable = None
         """What all the answers rest on: the builds and versions that serve, or the refusal."""
@@ -152,7 +169,16 @@ class WatchGroup:
                 inputs[watcher] = watcher.input(provenance["version"], view.document)
             except Problem as problem:
                 watcher.refuse(problem)
-        outcomes = await answer_each(views, inputs.values())
+        if not inputs:
+            return None
+        work = asyncio.create_task(answer_each(views, inputs.values()))
+        quick, _ = await asyncio.wait([work], timeout=PATIENCE_SECONDS)
+        if not (quick or self._apart):
+            # Cancelling it would kill a sandbox that other views use.
+            self._abandoned.add(work)
+            work.add_done_callback(self._abandoned.discard)
+            return self._let_go(inputs)
+        outcomes = await work
         for watcher in filter(self.watchers.__contains__, inputs):
             outcome = outcomes[inputs[watcher]]
             if isinstance(outcome.result, Problem):
@@ -160,6 +186,13 @@ class WatchGroup:
             else:
                 watcher.answer(outcome.result, provenance)
             self._note_reads(views, watcher, outcome)
+        if quick and self._apart:
+            self._let_go(inputs)
+
+    def _let_go(self, watchers: Collection[Watcher]) -> None:
+        for watcher in self.watchers.intersection(watchers):
+            self.remove(watcher)
+            self._hand_over(watcher)
 
     def _note_reads(self, views: HeldViews, watcher: Watcher, outcome: Outcome) -> None:
         """Records what would change the watcher's answer."""

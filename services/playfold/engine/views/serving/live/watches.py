@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from fastapi import Request
 
@@ -23,6 +24,17 @@ MAX_QUERY_BYTES = 8 << 10
 """Less than for one answer, since it stays in memory for as long as the stream is open."""
 MAX_GROUPS_OF_VIEW = 32
 """Each group works at every checkpoint, however few watchers it has."""
+_USUAL = Freshness(), Freshness(previous=True)
+"""These are never refused for that limit."""
+
+
+class _Asked(NamedTuple):
+    """What the watchers of one group have in common."""
+
+    name: str
+    freshness: Freshness
+    apart: Watcher | None = None
+    """A watcher that has the group to itself, while its answer is slow."""
 
 
 class Watches:
@@ -30,8 +42,9 @@ class Watches:
         self._state = state
         self._answers = answers
         self._streams = EventStreams()
-        self._groups: dict[str, dict[tuple[str, Freshness], WatchGroup]] = {}
-        """By playbook, and then by the view's name and what is asked of it."""
+        self._groups: dict[str, dict[_Asked, WatchGroup]] = {}
+        """By playbook."""
+        self._homes: dict[Watcher, WatchGroup] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         state.views.listeners.append(self._note_change)
 
@@ -53,9 +66,10 @@ class Watches:
                 after = await self._state.cluster.end(self._state.history(playbook))
             history_id = playbook.origin.history_id
             watcher = Watcher(stream, parameters.input_for, history_id, max(after, resumed))
-            group = self._group(id, name, replace(freshness, after=None))
-            group.add(watcher)
-            stream.on_close.append(lambda: group.remove(watcher))
+            asked = _Asked(name, replace(freshness, after=None))
+            self._require_room(id, asked)
+            self._place(id, asked, watcher)
+            stream.on_close.append(lambda: self._homes.pop(watcher).remove(watcher))
             problem = await watcher.first
             if problem and not isinstance(problem, Conflict | Unavailable):
                 raise problem
@@ -74,26 +88,35 @@ class Watches:
             return False
         return await self._state.has_read_all(playbook, position - 1)
 
-    def _group(self, id: str, name: str, freshness: Freshness) -> WatchGroup:
-        groups = self._groups.setdefault(id, {})
-        if (group := groups.get((name, freshness))) is None:
-            if sum(other == name for other, _ in groups) >= MAX_GROUPS_OF_VIEW:
-                raise Unavailable(
-                    "busy",
-                    f"{name!r} is watched with {MAX_GROUPS_OF_VIEW} combinations of `_previous`, "
-                    "`_min_version` and `_max_age`, which is the limit. Use one of those.",
-                )
-            group = groups[name, freshness] = WatchGroup(self._answers, id, name, freshness)
-            self._tasks.add(task := asyncio.create_task(self._run(id, (name, freshness))))
-            task.add_done_callback(self._tasks.discard)
-        return group
+    def _require_room(self, id: str, asked: _Asked) -> None:
+        known = {one.freshness for one in self._groups.get(id, ()) if one.name == asked.name}
+        if len(known) >= MAX_GROUPS_OF_VIEW and asked.freshness not in (*known, *_USUAL):
+            raise Unavailable(
+                "busy",
+                f"{asked.name!r} is watched with {MAX_GROUPS_OF_VIEW} combinations of `_previous`, "
+                "`_min_version` and `_max_age`, which is the limit. Leave out the last two.",
+            )
 
-    async def _run(self, id: str, asked: tuple[str, Freshness]) -> None:
+    def _place(self, id: str, asked: _Asked, watcher: Watcher) -> None:
+        def hand_over(moving: Watcher) -> None:
+            self._place(id, asked._replace(apart=None if asked.apart else moving), moving)
+
+        groups = self._groups.setdefault(id, {})
+        if asked not in groups:
+            groups[asked] = WatchGroup(
+                self._answers, id, asked.name, asked.freshness, hand_over, apart=bool(asked.apart)
+            )
+            self._tasks.add(task := asyncio.create_task(self._run(id, asked)))
+            task.add_done_callback(self._tasks.discard)
+        self._homes[watcher] = groups[asked]
+        groups[asked].add(watcher)
+
+    async def _run(self, id: str, asked: _Asked) -> None:
         groups = self._groups[id]
         try:
             await groups[asked].run()
         except Exception:
-            log.exception("The live answers of %s/%s failed", id, asked[0])
+            log.exception("The live answers of %s/%s failed", id, asked.name)
             # Its callers must not take silence for an answer that has not changed.
             for watcher in groups[asked].watchers:
                 watcher.refuse(Problem("The service failed. Its log has the cause."))
