@@ -1,8 +1,8 @@
 """Emitted events and changes topics, as a plain Kafka consumer reads them."""
 
-import json
 from itertools import count
 
+import pytest
 from confluent_kafka.admin import NewTopic
 
 from playfold.platform.kafka.topic_setup import alteration
@@ -10,6 +10,7 @@ from tests.gateway.console.visitors import at
 from tests.harness.keyed import committed, events_for, keyed
 from tests.harness.outputs import emitted, table
 from tests.harness.playbook import SUM, event, ok, recall
+from tests.harness.secured import Acl, SecuredDeployment, secured_kafka
 from tests.harness.waiting import eventually
 
 ADD = "return view + event.data;"
@@ -260,10 +261,29 @@ def test_a_killed_folder_leaves_every_event_emitted_once_and_the_topic_equal_to_
     assert current(playbook) == {f"new k{n}": 1 + n * (n in published) for n in range(12_000)}
 
 
+@pytest.mark.slow
+def test_a_view_goes_on_without_its_changes_topic_until_the_folder_has_the_acls(tmp_path):
+    with (
+        secured_kafka(tmp_path) as kafka,
+        SecuredDeployment(kafka, tmp_path, ("gateway", "folder")) as secured,
+    ):
+        secured.start("gateway", "folder")
+        shop = secured.playbook("shop")
+        shop.live("sums", mirrored())
+        shop.publish(*events_for(("a", 1)))
+        changes = eventually(lambda: shop.standing("sums")["changes"])
+        assert (changes["state"], shop.answer("sums", key="a")) == ("failed", 1)
+        assert "uthorization" in changes["error"]
+
+        needed = "Read", "Write", "Create", "DescribeConfigs"
+        secured.grant("folder", [Acl("topic", f"{secured.prefix}changes.*", one) for one in needed])
+        shop.wait("sums", changes=changes | {"state": "current", "error": None})
+
+
 def test_a_changes_topic_is_no_source(playbook):
     topic = f"{playbook.deployment.prefix}changes.shop.sums"
 
     reply = playbook.post("/sources", {"name": "loop", "topic": topic})
 
     assert reply.status_code == 422
-    assert "mirrors a view" in json.loads(reply.text)["detail"]
+    assert "mirrors a view" in reply.json()["detail"]
