@@ -56,6 +56,7 @@ def test_only_events_after_the_save_emit_and_no_rebuild_or_version_repeats_or_mi
     assert playbook.standing("sums")["emitted"] == published
 
 
+@pytest.mark.slow
 def test_a_rolling_version_that_overtakes_the_live_one_and_is_rejected_leaves_no_gap(playbook):
     slow = "let n = 0; for (let i = 0; i < 2e6; i++) n += i % 7; return view + n;"
     playbook.live("sums", emitting(fold=slow))
@@ -212,6 +213,7 @@ def test_a_changes_topic_that_cannot_be_used_is_reported_and_holds_back_no_view(
     assert current(playbook) == {"a": 1}
 
 
+@pytest.mark.slow
 def test_topics_that_refuse_records_hold_back_no_other_view_and_lose_nothing(deploy):
     deployment = deploy("gateway", "folder", views_partitions=1)
     playbook, other = deployment.playbook("shop"), deployment.playbook("other")
@@ -241,6 +243,7 @@ def test_topics_that_refuse_records_hold_back_no_other_view_and_lose_nothing(dep
     assert list(current(playbook)) == ["a"]
 
 
+@pytest.mark.slow
 def test_a_killed_folder_leaves_every_event_emitted_once_and_the_topic_equal_to_the_view(deploy):
     deployment = deploy("gateway", "folder", views_partitions=1)
     playbook = deployment.playbook("shop")

@@ -17,7 +17,7 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
 ):
     deployment = deploy("gateway", views_partitions=1)
     playbook = deployment.playbook("shop")
-    commit, verified = Committer.commit, Committer._verified
+    commit, plan = Committer.commit, Committer._plan
 
     async def with_a_heartbeat(self, folders, _):
         return await commit(self, folders, Heartbeat(now_ms()))
@@ -25,11 +25,11 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
     async def superseding(self, sealed):
         for one in sealed:
             if one.changes and one.view.build is one.view.folder.playbook.builds()[0]:
-                monkeypatch.setattr(Committer, "_verified", verified)
+                monkeypatch.setattr(Committer, "_plan", plan)
                 await asyncio.to_thread(lambda: ok(playbook.rebuild("lists")))
                 await one.view.folder._context.replica.sync()
                 one.view.folder.reconcile()
-        return await verified(self, sealed)
+        return await plan(self, sealed)
 
     def heads():
         records = committed(deployment.bootstrap, f"{deployment.prefix}views")
@@ -43,7 +43,7 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
             lambda: heads()[-1][1], lambda head: head.position == 3 and not head.behind_since
         )
         monkeypatch.setattr(Committer, "commit", with_a_heartbeat)
-        monkeypatch.setattr(Committer, "_verified", superseding)
+        monkeypatch.setattr(Committer, "_plan", superseding)
         playbook.publish(event(1, subject="a"))
         playbook.answer("lists", key="a")
         playbook.wait("lists", state="live", folded=2)

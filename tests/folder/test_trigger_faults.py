@@ -15,6 +15,8 @@ from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secur
 from tests.harness.triggers import PASS_ON, on, references, resave, scheduled, settled, trigger
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fleet(bootstrap, tmp_path_factory):
@@ -159,7 +161,6 @@ def test_without_the_jobs_topic_events_wait_and_views_go_on(deploy):
     assert [one["causationid"] for one in shop.events(type="run_succeeded")] == ["waited"]
 
 
-@pytest.mark.slow
 def test_events_wait_and_views_go_on_until_the_folder_may_write_jobs(tmp_path):
     with (
         secured_kafka(tmp_path) as kafka,

@@ -91,6 +91,7 @@ def test_a_view_is_watched_with_a_limited_number_of_different_options(playbook):
         assert reply.status_code == 200
 
 
+@pytest.mark.slow
 def test_an_idle_stream_is_kept_alive_with_comments(playbook):
     playbook.live("sum", SUM)
 

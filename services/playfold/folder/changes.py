@@ -163,7 +163,7 @@ class ChangesMirror:
         if not wanted and await self._cluster.describe_one(self._topic) is None:
             return await self._commit(cursor, lambda: (None, []))
         if not cursor or cursor.state == "failed" or cursor.build != build:
-            (topic,) = await self._cluster.create([topics.for_changes(self._topic)])
+            (topic,) = await self._cluster.create([topics.changes_topic(self._topic)])
             new = ChangesCursor("copying", self._topic, topic.id, build)
             await self._commit(cursor, lambda: (new, []))
         if (cursor := self._followed()).state == "copying" and cursor.next_key is None:

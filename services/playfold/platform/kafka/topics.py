@@ -105,7 +105,7 @@ def for_segments(settings: Settings) -> list[TopicSpec]:
     return [TopicSpec(Names(settings.topic_prefix).segments, settings.views_partitions, SEGMENTS)]
 
 
-def for_changes(name: str) -> TopicSpec:
+def changes_topic(name: str) -> TopicSpec:
     return TopicSpec(name, None, _COMPACTED)
 
 
