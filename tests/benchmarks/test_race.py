@@ -32,6 +32,7 @@ def test_an_engine_reaches_playfolds_view_on_a_history_and_on_its_prefix(plan, p
     assert "prefix is timed on events 151 to 250" in prefix.remark
 
 
+@pytest.mark.slow
 def test_a_peer_that_misses_one_event_fails_the_row(plan):
     @contextmanager
     def careless(job):
@@ -44,6 +45,7 @@ def test_a_peer_that_misses_one_event_fails_the_row(plan):
         list(race(plan, campaign_workload(plan, 50, 200), [Rival("careless", careless, ANY)]))
 
 
+@pytest.mark.slow
 def test_a_keyed_view_is_compared_key_by_key(plan):
     view = {}
     for attributes, data in islice(failed_payments(50, 400), 400):

@@ -99,6 +99,7 @@ def test_a_refusal_that_may_pass_is_given_and_a_wrong_request_is_raised(watching
             update()
 
 
+@pytest.mark.slow
 def test_a_watch_goes_on_after_its_service_is_killed_and_started_again(deploy):
     deployment = deploy("gateway", "folder", "query")
     playbook = deployment.playbook("shop")

@@ -21,6 +21,7 @@ def expiry_of(playbook, name, key):
     return datetime.fromisoformat(stored["expires_at"]).timestamp()
 
 
+@pytest.mark.slow
 def test_a_key_of_an_idle_view_is_gone_from_answers_at_once_and_from_kafka_soon_after(playbook):
     playbook.live("brief", BRIEF.replace("PT2S", "PT5S"))
     # The events' own times, long past, have no part in it.
@@ -46,6 +47,7 @@ def test_a_key_of_an_idle_view_is_gone_from_answers_at_once_and_from_kafka_soon_
     assert live_keys(playbook.deployment, playbook) == []
 
 
+@pytest.mark.slow
 def test_without_a_folder_a_key_expires_only_if_no_unread_event_can_have_kept_it(deploy):
     deployment = deploy("gateway", "folder")
     idle, busy = playbooks = [deployment.playbook(id) for id in ("idle", "busy")]

@@ -204,6 +204,7 @@ def test_a_history_that_refuses_announcements_disturbs_no_view(stack, playbook):
     assert folder.log.read_text().count("starts again") == restarts
 
 
+@pytest.mark.slow
 def test_a_recreated_views_topic_is_never_served_as_current(deploy):
     deployment = deploy("gateway", "folder", views_partitions=1)
     playbook = deployment.playbook("shop")

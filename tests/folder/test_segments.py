@@ -85,6 +85,7 @@ def log_of(playbook):
     return playbook.deployment.services["folder"][0].log.read_text()
 
 
+@pytest.mark.slow
 def test_segments_serve_rebuilds_until_they_are_lost_or_damaged_and_are_then_sealed_again(shop):
     deployment, topic = shop.deployment, f"{shop.deployment.prefix}segments"
     before = stored(deployment)
@@ -108,6 +109,7 @@ def test_segments_serve_rebuilds_until_they_are_lost_or_damaged_and_are_then_sea
     assert [(e.start, e.end) for e in stored(deployment)] == [(e.start, e.end) for e in before]
 
 
+@pytest.mark.slow
 def test_a_new_folder_without_files_knows_the_duplicates_of_the_last(shop, tmp_path):
     deployment = shop.deployment
     shop.produce(event(type="other") for _ in range(100_500))

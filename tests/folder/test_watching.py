@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.harness.metrics import samples, values
 from tests.harness.playbook import SUM, event, ok, recall
 from tests.harness.waiting import eventually
@@ -42,6 +44,7 @@ def test_a_views_series_tell_its_standing_and_go_when_it_retires(stack, playbook
     assert of("view_stalled") == []
 
 
+@pytest.mark.slow
 def test_a_stopped_folder_hands_over_and_the_series_move_with_the_playbooks(deploy):
     deployment = deploy("gateway", "folder")
     playbooks = [deployment.playbook(f"book-{n}") for n in range(2)]

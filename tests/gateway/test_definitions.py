@@ -90,6 +90,7 @@ def test_the_thirty_third_function_is_refused_until_one_is_retired(playbook):
     assert rest["next_cursor"] is None
 
 
+@pytest.mark.slow
 def test_two_gateways_racing_have_one_winner_and_one_announcement(deploy):
     deployment = deploy("gateway", "gateway", "folder")
     gateways = [service.url for service in deployment.services["gateway"]]

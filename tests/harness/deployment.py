@@ -106,6 +106,9 @@ class Deployment:
 
     def producer(self, **config):
         defaults = {"bootstrap.servers": self.bootstrap, "message.max.bytes": 4 << 20}
+        # Else a batch that is retried, as a new topic's first may be, lands after the next one.
+        if not config.keys() & {"enable.idempotence", "transactional.id"}:
+            defaults["max.in.flight.requests.per.connection"] = 1
         return Producer(defaults | config)
 
     def cli(self, *arguments, **options):

@@ -257,6 +257,7 @@ def test_positions_begin_again_with_a_history_that_was_recreated(playbook):
         assert next(resumed) == 7
 
 
+@pytest.mark.slow
 def test_an_input_whose_answer_is_slow_holds_up_no_other_watcher_and_catches_up(playbook):
     # At 1, the slow input runs into the limit of 10 s, since searching a list takes no steps.
     spin = "const all = new Array(2e5).fill(0); while (input.slow && view === 1) all.indexOf(1);"

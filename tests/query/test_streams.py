@@ -126,6 +126,7 @@ def test_a_runs_token_is_refused_a_stream_and_its_run_is_marked_all_the_same(pla
     assert run.end()["outside"]
 
 
+@pytest.mark.slow
 def test_a_revoked_token_ends_its_streams_even_unread_ones_and_no_others(deploy, tmp_path):
     file = tmp_path / "tokens.json"
     owner, reader = (add_token(file, role.value, [role], []) for role in (Role.OWNER, Role.READER))
@@ -150,6 +151,7 @@ def test_a_revoked_token_ends_its_streams_even_unread_ones_and_no_others(deploy,
     assert refusal(ask_for_stream(playbook, "sum", headers=bearer(reader)))[0] == 401
 
 
+@pytest.mark.slow
 def test_a_service_ends_its_streams_when_it_stops_even_unread_ones(deploy):
     deployment = deploy("gateway", "folder", "query")
     playbook = deployment.playbook("shop")
@@ -166,6 +168,7 @@ def test_a_service_ends_its_streams_when_it_stops_even_unread_ones(deploy):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux sets another's limits")
+@pytest.mark.slow
 def test_a_service_raises_its_limit_of_open_files_and_gives_half_to_watchers(deploy):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     deployment = deploy("gateway", "folder")

@@ -151,6 +151,7 @@ def test_a_view_that_would_refuse_an_answer_gives_no_value_and_says_why(playbook
     assert "below\\nzero" in comment
 
 
+@pytest.mark.slow
 def test_a_rebuild_hides_the_old_value_and_a_rolling_build_does_not(deploy):
     stack = deploy("gateway", "folder")
     playbook = stack.playbook("shop")

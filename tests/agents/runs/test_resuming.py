@@ -20,6 +20,7 @@ SERVICES = ("gateway", "runner")
 QUICK = workflow({"done": {"set": {"done": True}}})
 
 
+@pytest.mark.slow
 def test_a_restart_reads_only_new_records_unless_the_cache_is_damaged(deploy, tmp_path):
     deployment = deploy()
     deployment.env["XDG_CACHE_HOME"] = str(tmp_path)
