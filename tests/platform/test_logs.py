@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from playfold.platform.kafka import clients
 from playfold.platform.logs import _RateLimit
 
 SCRIPT = """
@@ -47,3 +48,13 @@ def test_a_flood_from_the_kafka_clients_is_cut_short_and_counted():
     kept = [record.getMessage() for record in records if ration.filter(record)]
 
     assert kept == ["broker is down"] * 20 + ["broker is down (30 lines left out)"]
+
+
+def test_a_sign_in_that_closing_interrupts_is_not_logged_and_a_refused_one_is(caplog):
+    closed = "SaslAuthenticateRequest failed: Local: Broker transport failure"
+    refused = "Authentication failed: Invalid username or password (after 3ms in state AUTH_REQ)"
+
+    for cause in (f"{closed} (after 0ms in state DOWN)", refused):
+        clients.log.error("%s [%s] SASL authentication error: %s", "FAIL", "consumer-8", cause)
+
+    assert [refused in message for message in caplog.messages] == [True]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -22,7 +23,13 @@ _POLLS = 10
 T = TypeVar("T")
 Config = Mapping[str, Any]
 
+# librdkafka calls it an authentication error when a client is closed while it is signing in.
+_is_interrupted_sign_in = re.compile(
+    r"SaslAuthenticateRequest failed: Local: Broker transport failure \(after \d+ms in state DOWN"
+).search
+
 log = logging.getLogger("playfold.kafka")
+log.addFilter(lambda record: not _is_interrupted_sign_in(record.getMessage()))
 
 
 class KafkaDown(Unavailable):
