@@ -13,7 +13,7 @@ Each batch is read from the committed view between two checkpoints, so it never 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
@@ -23,9 +23,10 @@ from msgspec.structs import replace
 from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.sandbox.key_views import PAGE_VIEW_BYTES, KeyViews
-from playfold.engine.views.checkpoints import Checkpoints, Write
+from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.records import ChangesCursor, KeyedHead, build_key, changes_key
 from playfold.engine.views.state_store import StateStore
+from playfold.folder.announcements import Commit
 from playfold.folder.context import FolderContext
 from playfold.platform.backoff import Backoff
 from playfold.platform.kafka import Aborted, KafkaDown, ProducerRecord, Reader, topics
@@ -41,7 +42,6 @@ _NO_BUILD = ""
 
 Batch = tuple[ChangesCursor | None, list[ProducerRecord]]
 """Records of the changes topic, and the cursor that commits with them. None deletes the cursor."""
-Commit = Callable[[list[Write], list[ProducerRecord]], Awaitable[None]]
 
 
 def change_record(topic: str, key: str | bytes, state: bytes) -> ProducerRecord:

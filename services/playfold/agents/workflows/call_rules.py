@@ -8,6 +8,7 @@ import re
 from playfold.engine.events.envelope import CORE, Envelope
 from playfold.engine.events.event import MAX_EVENT_BYTES, Unreadable
 from playfold.engine.events.outgoing import RESERVED_ATTRIBUTES, refuse_announced, structured
+from playfold.engine.events.selector import RUN_TYPES
 from playfold.engine.events.structured_mode import unpack_structured
 from playfold.engine.events.times import canonical_time
 from playfold.platform.names import check_name
@@ -17,8 +18,6 @@ DEFINITION_TYPES = ("recall", "reasoning", "workflow")
 
 _ATTRIBUTE = re.compile(r"[a-z0-9]{1,64}")
 _SET_BY_PLAYFOLD = RESERVED_ATTRIBUTES | {"specversion", "caller"}
-# Each run has one start and one ending in the history, and recall functions rely on that.
-_OF_RUNS = ("run_started", "run_succeeded", "run_rejected", "run_failed")
 _MAX_ATTRIBUTE_CHARACTERS = 1_000
 _MAX_EVENT_BYTES = MAX_EVENT_BYTES - 4_096  # The runner adds attributes of its own.
 _NOT_TEXT = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -81,7 +80,8 @@ def whole_event(attributes: dict[str, str | int], data: bytes | None) -> bytes:
 
 def _refuse_forged(type: str) -> None:
     refuse_announced(Envelope("", "", type))
-    if type in _OF_RUNS:
+    # Each run has one start and one ending in the history, and recall functions rely on that.
+    if type in RUN_TYPES:
         raise Unreadable(f"the type {quoted(type)} is one that only Playfold itself records")
 
 

@@ -1,9 +1,8 @@
 """The route that Prometheus scrapes for the values of a playbook's views."""
 
 import asyncio
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -11,7 +10,7 @@ from playfold.engine.catalog.model import RECALL, Definition
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.results import Fault
 from playfold.engine.views.serving.metrics_page import Outcome, metrics_page
-from playfold.engine.views.serving.routes import MAX_AGE_HELP
+from playfold.engine.views.serving.routes import MaxAge
 from playfold.engine.views.serving.snapshots import Freshness, Snapshots
 from playfold.engine.views.serving.state import ServedState
 from playfold.engine.views.serving.values import read_values
@@ -21,10 +20,6 @@ from playfold.platform.problems import Forbidden, Problem
 
 MAX_SECONDS = 5
 """For each function. They run side by side, within the 10 s that Prometheus waits by default."""
-
-_MaxAge = Annotated[
-    float | None, Query(alias="_max_age", ge=0, allow_inf_nan=False, description=MAX_AGE_HELP)
-]
 
 
 def metrics_routes(state: ServedState, engine: Engine) -> APIRouter:
@@ -44,9 +39,7 @@ def metrics_routes(state: ServedState, engine: Engine) -> APIRouter:
             return Fault(refusal.kind or refusal.reason, refusal.detail)
 
     @router.get("/playbooks/{playbook}/metrics", response_class=PlainTextResponse)
-    async def get_view_metrics(
-        request: Request, playbook: str, max_age: _MaxAge = None
-    ) -> Response:
+    async def get_view_metrics(request: Request, playbook: str, max_age: MaxAge = None) -> Response:
         """The values that a playbook's recall functions declare as `metrics`, for Prometheus.
 
         A view that would refuse an answer gives no values, and a value that fails is left out.

@@ -83,7 +83,7 @@ _To = Annotated[str | None, Query(max_length=MAX_KEY_BYTES, description="The hig
 _Order = Annotated[rows.Order, Query(description="With a minus, the highest comes first")]
 _Prefix = Annotated[str, Query(max_length=MAX_KEY_BYTES, description="How the keys must begin")]
 _Key = Annotated[str, Query(max_length=MAX_KEY_BYTES, description="The key, exactly")]
-_MaxAge = Annotated[
+MaxAge = Annotated[
     float | None, Query(alias="_max_age", ge=0, allow_inf_nan=False, description=MAX_AGE_HELP)
 ]
 _KeyCursor = Annotated[
@@ -208,7 +208,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
         prefix: _Prefix = "",
         limit: Limit = 100,
         cursor: _KeyCursor = None,
-        max_age: _MaxAge = None,
+        max_age: MaxAge = None,
     ) -> keys.KeyListing:
         """The keys that a keyed view holds, in order, each with the size of its view.
 
@@ -219,7 +219,7 @@ def query_routes(state: ServedState, answers: Answers) -> APIRouter:
 
     # A key can be empty, or hold slashes and dots, so it cannot be a step of the path.
     @router.get("/{name}/key")
-    async def get_key(playbook: str, name: str, key: _Key, max_age: _MaxAge = None) -> keys.KeyView:
+    async def get_key(playbook: str, name: str, key: _Key, max_age: MaxAge = None) -> keys.KeyView:
         """The state that a keyed view stores for one key, as its fold left it.
 
         A key that no event has named, that has expired, or whose state is `view.initial` again, is
