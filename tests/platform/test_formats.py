@@ -14,6 +14,7 @@ from playfold.agents.bots.runs import RUN_COMMANDS
 from playfold.agents.runs.records import JOBS, RUNS
 from playfold.engine.catalog.commands import COMMANDS
 from playfold.engine.catalog.fold import Catalog
+from playfold.engine.history.erasure_terms import ERASURE_TERMS
 from playfold.engine.history.segments import SEGMENTS
 from playfold.engine.sources.standing import REPORTS
 from playfold.engine.views.checkpoints import Checkpoints
@@ -31,6 +32,7 @@ FORMATS = {
     "bot-runs": [RUN_COMMANDS],
     "bots": [commands.COMMANDS],
     "catalog": [COMMANDS],
+    "erasures": [ERASURE_TERMS],
     "ingest": [CURSORS],
     "jobs": [JOBS],
     "runs": [RUNS, RECORDED],

@@ -46,6 +46,9 @@ class _FileRecord:
     def headers(self) -> None:
         return None
 
+    def key(self) -> None:
+        return None
+
     def value(self) -> bytes:
         return self.text
 

@@ -55,6 +55,7 @@ class AsyncClient(Base[httpx.AsyncClient]):
     create_playbook = _one(operations.create_playbook)
     get_playbook = _one(operations.get_playbook)
     list_playbooks = _each(operations.list_playbooks)
+    update_playbook = _one(operations.update_playbook)
     retire_playbook = _one(operations.retire_playbook)
     publish_event = _one(operations.publish_event)
     list_playbook_events = _each(operations.list_playbook_events)

@@ -51,6 +51,14 @@ def list_playbooks() -> Pages[Playbook]:
     return Pages(route("playbooks"), Playbook, {})
 
 
+def update_playbook(
+    playbook: str, *, keep_records: str | None = None, keep_events: str | None = None
+) -> Call[Playbook]:
+    """Sets how long its history is kept. Each is an age such as `7d`, or `forever`."""
+    body = fields(keep_records=keep_records, keep_events=keep_events)
+    return Call("PATCH", route("playbooks", playbook), reading(Playbook), body)
+
+
 def retire_playbook(playbook: str) -> Call[Playbook]:
     """Retires a playbook for good. Its views are dropped; history and definitions stay readable."""
     return Call("POST", route("playbooks", playbook, "retire"), reading(Playbook))

@@ -21,6 +21,9 @@ class Playbook(Result):
     topic: str
     schema_registry: str | None = None
     created_at: str | None = None
+    keep_records_ms: int | None = None
+    keep_events_ms: int | None = None
+    retention_error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

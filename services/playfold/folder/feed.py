@@ -13,9 +13,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import NoReturn
 
+from playfold.engine.catalog.model import Playbook
 from playfold.engine.events.page import Page
+from playfold.engine.history.directory import SegmentEntry, earliest
 from playfold.engine.history.pager import Pager
-from playfold.engine.history.segment_reader import HistoryChanged, SegmentReader
+from playfold.engine.history.segment_reader import HistoryChanged, SegmentLost, SegmentReader
 from playfold.engine.history.segments import entry_of, segment_end
 from playfold.engine.history.source import HistorySource
 from playfold.folder.context import FolderContext
@@ -31,11 +33,15 @@ log = logging.getLogger(__name__)
 
 KEPT_SEGMENTS = 8
 """How many of the latest stay in memory, while a view has yet to fold them."""
+_STUCK_SECONDS = 30
 
 
 class Feed:
-    def __init__(self, source: HistorySource, sealer: Sealer, context: FolderContext) -> None:
+    def __init__(
+        self, playbook: Playbook, source: HistorySource, sealer: Sealer, context: FolderContext
+    ) -> None:
         self.source = source
+        self._playbook = playbook
         self._sealer = sealer
         self._segments = SegmentReader(source, sealer.store)
         self._context = context
@@ -44,7 +50,7 @@ class Feed:
         self._grown = Signal()
         self._reading: asyncio.Task[None] | None = None
         self._seen_end: int | None = None
-        self._doubted = self._unwanted = False
+        self._doubted = self._unwanted = self._held = self._must_reseal = False
         self._rewind()
 
     @property
@@ -70,11 +76,40 @@ class Feed:
                 async with aclosing(self._available_from(position)) as pages:
                     async for page in pages:
                         position = page.end
-                        yield page
+                        yield self._playbook.erasures.applied_to(page, history_id)
         finally:
             del self._cursors[cursor]
             if self._unwanted:
                 self.sleep_when_unread()
+
+    def hold(self) -> None:
+        """Keeps it reading and sealing until `release`, though no view may ask for pages."""
+        self._held = True
+        self._wake()
+
+    def release(self) -> None:
+        was_held, self._held = self._held, False
+        if was_held and not self._cursors:
+            self.sleep()
+
+    async def reach(self, position: int) -> None:
+        """Waits until it has read that far. Raises `Unavailable` if it stops getting nearer."""
+        while (before := self.position) < position:
+            if not await self._grown.until(lambda: self.position != before, _STUCK_SECONDS):
+                topic = self.source.partition[0]
+                raise Unavailable("kafka", f"{topic} cannot be read past offset {before}.")
+
+    @property
+    def unsealed(self) -> Page:
+        return self._open
+
+    def cut(self, position: int) -> None:
+        """Seals the records before the position now, however few they are."""
+        if (
+            len(offsets := self._open.until(position).records["offset"])
+            and position > self._open.start
+        ):
+            self._cut(int(offsets[-1]) + 1)
 
     def observe(self, history: TopicMetadata | None, position: int) -> None:
         """Deletes the segments of records that the topic has lost.
@@ -86,14 +121,20 @@ class Feed:
         doubted, self._doubted = self._doubted, self._is_lost(history, position)
         if doubted and self._doubted:
             self._start_over()
-        elif history and history.start and not self._doubted:
+        elif history and history.start and not (self._doubted or self._playbook.trims):
             self._sealer.delete_before(history.start)
 
     def sleep_when_unread(self) -> None:
         """As `sleep`, once nobody is reading its pages."""
         self._unwanted = bool(self._cursors)
-        if not self._cursors:
+        if not (self._cursors or self._held):
             self.sleep()
+
+    def restart(self) -> None:
+        """Reads on from the last segment. Call it when the directory has been replaced."""
+        self.sleep()
+        if self._cursors or self._held:
+            self._wake()
 
     def sleep(self) -> list[asyncio.Task[None]]:
         """Stops reading, until a view asks for pages again. Gives what is still to end."""
@@ -113,13 +154,13 @@ class Feed:
         return history.start is not None and not first <= history.start <= self.position
 
     def _start_over(self) -> None:
-        if self._sealer.entries:
+        if self._playbook.trims:
+            self._must_reseal = True  # Only a fresh look at the topic shows which segments may go.
+        elif self._sealer.entries:
             log.warning("%s has lost records, so its segments go", self.source.partition[0])
-        self._sealer.delete_before(sys.maxsize)
+            self._sealer.delete_before(sys.maxsize)
         self._doubted = False
-        self.sleep()
-        if self._cursors:
-            self._wake()
+        self.restart()
 
     def _rewind(self) -> None:
         """Forgets whatever follows the last segment."""
@@ -129,10 +170,12 @@ class Feed:
         """Whether the segments have been compared with the topic, which views wait for."""
         self._series = last.series if last else new_id()
         self._open = Page(last.end, last.end) if last else Page(0, 0)
+        self._count = 0
+        """The number of the record after the open page, once that has any."""
         self._kept: deque[Page] = deque(maxlen=KEPT_SEGMENTS)
 
     def _wake(self) -> None:
-        slowest = min(self._cursors.values())
+        slowest = min(self._cursors.values(), default=sys.maxsize)
         while self._kept and self._kept[0].end <= slowest:
             self._kept.popleft()
         self._reading = self._reading or asyncio.create_task(self._read_with_retries())
@@ -151,6 +194,9 @@ class Feed:
         except HistoryChanged:
             self._start_over()
             raise
+        except SegmentLost as lost:
+            self._sealer.lost = lost.entry
+            raise
 
     async def _read_with_retries(self) -> NoReturn:
         await self._until_needed()
@@ -159,6 +205,8 @@ class Feed:
                 await self._read()
             except HistoryChanged:
                 self._start_over()
+            except SegmentLost as lost:
+                self._sealer.lost = lost.entry
             except (Unavailable, OSError) as problem:
                 log.warning("Reading %s starts again: %s", self.source.partition[0], problem)
             except Exception:
@@ -178,20 +226,24 @@ class Feed:
                         return
 
         def behind() -> bool:
-            return any(position < end for position in self._cursors.values())
+            positions = [*self._cursors.values(), *[self.position] * self._held]
+            return any(position < end for position in positions)
 
         if not behind():
             await first(new_record(), self._cursor_moved.until(behind))
 
     async def _read(self) -> NoReturn:
         topic = self.source.partition[0]
+        history, start, _ = await self.source.cluster.extent(topic)
+        if self._playbook.trims:
+            entries = await self._readable_entries(history.id, start)
+        else:
+            entries = list(self._sealer.entries)
         if self._history_id is None:
-            history, start, _ = await self.source.cluster.extent(topic)
             self._history_id, self._open = history.id, Page(start, start)
-        entries = list(self._sealer.entries)
         directory = self._context.directory.files("duplicates", topic, self._series)
         async with task_group() as group:
-            checking = group.create_task(self._check_segments())
+            checking = group.create_task(self._check_segments(start))
             pager = await Pager.after(
                 self._segments, entries, self._history_id, self.position, directory
             )
@@ -206,8 +258,24 @@ class Feed:
                     await self._take(pager, batch)
             await self._catch_up(pager)
 
-    async def _check_segments(self) -> None:
-        if self._sealer.entries:
+    async def _readable_entries(self, history_id: str, start: int) -> list[SegmentEntry]:
+        """Of a trimmed history. If its topic does not go on from them, this waits for a restart.
+
+        They are the only copy, so they go only when an operator accepts what is left.
+        """
+        entries = self._sealer.entries
+        if entries and (entries[0].history_id != history_id or entries[-1].end < start):
+            await asyncio.Future()
+        if self._must_reseal:
+            log.warning("%s has lost records, so it is sealed again", self.source.partition[0])
+            self._must_reseal = False
+            self._sealer.delete_from(start)
+            self._rewind()
+            self._series = f"{self._series}.{new_id()}" if entries else self._series
+        return self._sealer.between(earliest(entries, history_id, start), sys.maxsize)
+
+    async def _check_segments(self, topic_start: int) -> None:
+        if self._sealer.entries and self._sealer.entries[-1].end > topic_start:
             await self._segments.require_unchanged(self._sealer.entries[-1])
         self._checked = True
         self._grown.fire()
@@ -222,12 +290,18 @@ class Feed:
 
     async def _take(self, pager: Pager, batch: Batch) -> None:
         page = await pager.page(batch)
-        assert self._history_id
-        self._open = Page.joined([self._open, page])
+        self._open, self._count = Page.joined([self._open, page]), pager.index.count
         while end := segment_end(self._open):
-            full, self._open = self._open.until(end), self._open.since(end)
-            count = pager.index.count - len(self._open.records)
-            self._sealer.append(entry_of(full, self._history_id, self._series, count), full)
-            self._kept.append(full)
+            self._cut(end)
         self._grown.fire()
-        await pager.index.spill(pager.index.count - len(self._open.records))
+        await pager.index.spill(self._count - len(self._open.records))
+
+    def _cut(self, end: int) -> None:
+        assert self._history_id
+        full, self._open = self._open.until(end), self._open.since(end)
+        count = self._count - len(self._open.records)
+        self._sealer.append(entry_of(full, self._history_id, self._series, count), full)
+        if self._cursors:
+            self._kept.append(full)
+        else:
+            self._kept.clear()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from playfold.engine.views.state_store import StateStore
 from playfold.folder.changes import ChangesMirror, Target
 from playfold.folder.context import FolderContext
 from playfold.folder.feed import Feed
+from playfold.folder.retention import Retention
 from playfold.folder.sealer import Sealer
 from playfold.folder.segment_writer import SegmentWriter
 from playfold.folder.view import View
@@ -62,11 +63,24 @@ class PlaybookFolder:
         source = HistorySource(context.cluster, partition, self._schemas, context.readers)
         directory = self._committed.segments.setdefault(playbook.id, {})
         self.sealer = Sealer(playbook.id, directory, segment_writer, on_progress)
-        self.feed = Feed(source, self.sealer, context)
+        self.feed = Feed(playbook, source, self.sealer, context)
+        self.retention = Retention(
+            playbook, self._committed, context, self.feed, self.sealer, on_progress
+        )
         self._obsolete: list[str] = []
+        self._tasks: list[asyncio.Task[NoReturn]] = []
+
+    def start(self, group: asyncio.TaskGroup, reconcile: Callable[[], None]) -> None:
+        """`reconcile` is called when the directory of segments has been restored."""
+        self._tasks = [
+            group.create_task(self.sealer.run()),
+            group.create_task(self.retention.run(reconcile)),
+        ]
 
     def reconcile(self) -> None:
         """Starts and stops views. Call after the catalog changes, or a committed `state` does."""
+        if not self.retention.restored:
+            return
         slots = self._context.cluster.settings.max_rebuilds
         due = {build.id for build in queue.due(self.playbook, self._committed, slots)}
         wanted, replaces = {}, {}
@@ -117,6 +131,8 @@ class PlaybookFolder:
 
     def stop(self) -> list[asyncio.Task[None]]:
         workers: list[View | ChangesMirror] = [*self.views.values(), *self.mirrors.values()]
+        for task in self._tasks:
+            task.cancel()
         return [worker.stop() for worker in workers] + self.feed.sleep()
 
     def changed(self, *, everything: bool) -> Iterator[ChangedView]:
@@ -159,18 +175,18 @@ class PlaybookFolder:
     def mark_behind(self, postponed: Iterable[Build], included: Container[str]) -> list[Write]:
         """Heads to commit with a heartbeat, for the live builds that it must not call current.
 
-        Those are the builds whose commit is postponed, and superseded ones that are still served.
+        Those are the builds whose commit is postponed, and those that are served but not folded.
         One that the commit has `included` keeps its new head, even if it was superseded meanwhile.
         """
-        superseded = [
+        unfolded = [
             build
             for definition in self.playbook.active(RECALL)
-            for build in definition.builds[:-1]
+            for build in definition.builds
             if self._committed.of(build)
             and not (build_key(build) in self.views or build_key(build) in self._obsolete)
         ]
         writes: list[Write] = []
-        for build in (*postponed, *superseded):
+        for build in (*postponed, *unfolded):
             old = self._committed.of(build)
             if (
                 old
@@ -191,13 +207,15 @@ class PlaybookFolder:
         for key in self._obsolete:
             if key in self._committed.heads:
                 writes += tombstones(key)
-        return writes + self.sealer.writes()
+        return writes + self.sealer.writes() + self.retention.writes()
 
     def positions(self) -> dict[str, int]:
         """The committed position of each view that is still reading."""
         positions = {}
         for key, view in self.views.items():
             committed = self._committed.heads.get(key)
+            if view.build.continues and not self._committed.has_state(view.build):
+                continue
             if committed is None:
                 positions[key] = view.build.origin.start
             elif committed.state != "stalled":
@@ -214,11 +232,12 @@ class PlaybookFolder:
         self, history: TopicMetadata | None, positions: dict[str, int]
     ) -> dict[str, Stall]:
         """The views that cannot go on in this history. Take `positions` before describing it."""
+        history, trims = self.retention.as_views_see(history), self.playbook.trims
         return {
             key: stall
             for key, position in positions.items()
             if (view := self.views.get(key))
-            and (stall := history_stall(view.build, position, history))
+            and (stall := history_stall(view.build, position, history, trims=trims))
         }
 
     def standings(self, age_ms: int, now: int) -> list[Standing]:

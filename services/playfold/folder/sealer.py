@@ -3,12 +3,15 @@
 A segment is in the directory from the moment it is cut, and gets a location once it is stored. One
 without a location is made again by whoever next reads it. So nothing has to wait for a write, and a
 write that fails need not be repeated.
+
+A segment is stored only after its entry is committed, and deleted before its entry is. So no crash
+leaves one unlisted, where an erasure would miss it.
 """
 
 import asyncio
 import logging
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from operator import attrgetter
 from typing import NoReturn
@@ -16,7 +19,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from playfold.engine.events.page import Page
-from playfold.engine.history.directory import SegmentEntry, consecutive
+from playfold.engine.history.directory import SegmentEntry, between, consecutive
 from playfold.engine.history.segments import SEGMENTS, seal, segment_key
 from playfold.engine.views.checkpoints import Write
 from playfold.engine.views.records import segment_entry_key
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 _MAX_UNSTORED = 32
 _PER_TRANSACTION = 5000
 
-_start, _end = attrgetter("start"), attrgetter("end")
+_start = attrgetter("start")
 
 
 class Sealer:
@@ -44,72 +47,114 @@ class Sealer:
     ) -> None:
         """`committed` is the directory as the views topic has it, by each segment's start."""
         self.entries = consecutive(committed.values())
+        self.writer = writer
+        self.changed = Signal()
+        """To be fired after each commit too."""
+        self.trimmed_to = 0
+        """The segments before this position are, or are about to be, the only copy."""
+        self.lost: SegmentEntry | None = None
+        """One of those that a reader did not find."""
         self._playbook = playbook
         self._committed = committed
-        self._writer = writer
         self._on_change = on_change
         self._uncommitted: dict[int, SegmentEntry | None] = {}
         self._unstored: dict[int, tuple[SegmentEntry, Page]] = {}
         self._undeleted: set[int] = set()
-        self._work = Signal()
-        for start in committed.keys() - set(map(_start, self.entries)):
-            self._delete(start)
+        self._delete(committed.keys() - set(map(_start, self.entries)))
 
     def between(self, start: int, end: int) -> list[SegmentEntry]:
         """The segments that hold any of these offsets."""
-        first = bisect_right(self.entries, start, key=_end)
-        return self.entries[first : bisect_left(self.entries, end, key=_start)]
+        return between(self.entries, start, end)
 
     def append(self, entry: SegmentEntry, page: Page) -> None:
         self.entries.append(entry)
         self._uncommitted[entry.start] = entry
         self.store(entry, page)
+        self._on_change()
 
     def store(self, entry: SegmentEntry, page: Page) -> None:
         """Has the segment written soon, unless too many are waiting."""
         if len(self._unstored) < _MAX_UNSTORED and self._index_of(entry) is not None:
             self._unstored[entry.start] = entry, page
-            self._work.fire()
+            self.changed.fire()
+
+    async def store_when_there_is_room(self, entry: SegmentEntry, page: Page) -> None:
+        await self.changed.until(lambda: len(self._unstored) < _MAX_UNSTORED // 2)
+        self.store(entry, page)
+
+    async def settle(self, end: int) -> None:
+        """Waits until all that was asked for the segments before `end` is stored and committed."""
+
+        def settled() -> bool:
+            unsettled = (*self._unstored, *self._undeleted, *self._still_uncommitted())
+            return all(start >= end for start in unsettled)
+
+        await self.changed.until(settled)
 
     def delete_before(self, position: int) -> None:
         gone = self.between(0, position)
         del self.entries[: len(gone)]
-        for entry in gone:
-            self._delete(entry.start)
-            if entry.end > position:
-                self.entries.insert(0, entry.since(position))
-                self._uncommitted[position] = self.entries[0]
+        self._delete(map(_start, gone))
+        if gone and gone[-1].end > position:
+            self.entries.insert(0, gone[-1].since(position))
+            self._uncommitted[position] = self.entries[0]
+
+    def delete_from(self, position: int) -> None:
+        """Deletes the segments that the topic can give again, if it begins at this position."""
+        kept = bisect_left(self.entries, max(position, self.trimmed_to), key=_start)
+        self._delete(map(_start, self.entries[kept:]))
+        del self.entries[kept:]
+
+    def replace_directory(self, entries: list[SegmentEntry], stored: Iterable[int]) -> None:
+        """`stored` has the starts of all that the segments topic holds. Unlisted ones go."""
+        listed = {entry.start: entry for entry in entries}
+        self._delete({*stored, *map(_start, self.entries)} - listed.keys())
+        self._undeleted -= listed.keys()
+        self._unstored.clear()
+        self.entries[:] = entries
+        self._uncommitted |= listed
+        self._on_change()
 
     def writes(self) -> list[Write]:
         """The changes to the directory that the next commit should have."""
-        self._uncommitted = {
-            start: entry
-            for start, entry in self._uncommitted.items()
-            if self._committed.get(start) is not entry
-        }
-        # Segments are deleted before their entries, so that a crash leaves none behind unlisted.
-        changes = () if self._undeleted else islice(self._uncommitted.items(), _PER_TRANSACTION)
-        return [(segment_entry_key(self._playbook, start), entry) for start, entry in changes]
+        # In order, so that what a crash leaves of a directory has no gap before its end.
+        changes = () if self._undeleted else sorted(self._still_uncommitted().items())
+        return [
+            (segment_entry_key(self._playbook, start), entry)
+            for start, entry in islice(changes, _PER_TRANSACTION)
+        ]
 
     async def run(self) -> NoReturn:
         backoff = Backoff(1, 30)
         while True:
-            await self._work.until(lambda: self._undeleted or self._unstored)
+            await self.changed.until(lambda: self._undeleted or self._listed_unstored())
             try:
                 await (self._write_tombstones() if self._undeleted else self._write_segments())
                 backoff = Backoff(1, 30)
                 self._on_change()
+                self.changed.fire()
             except Problem as problem:
                 log.warning("The segments of %s were not stored. %s", self._playbook, problem)
                 await backoff.wait()
 
+    def _still_uncommitted(self) -> dict[int, SegmentEntry | None]:
+        self._uncommitted = {
+            start: entry
+            for start, entry in self._uncommitted.items()
+            if self._committed.get(start) != entry
+        }
+        return self._uncommitted
+
+    def _listed_unstored(self) -> list[tuple[SegmentEntry, Page]]:
+        return [one for start, one in self._unstored.items() if start in self._committed]
+
     async def _write_tombstones(self) -> None:
         starts = list(islice(self._undeleted, _PER_TRANSACTION))
-        await self._writer.write({segment_key(self._playbook, start): None for start in starts})
+        await self.writer.write({segment_key(self._playbook, start): None for start in starts})
         self._undeleted.difference_update(starts)
 
     async def _write_segments(self) -> None:
-        waiting = list(self._unstored.values())
+        waiting = self._listed_unstored()
 
         def encoded() -> dict[str, bytes]:
             return {
@@ -117,12 +162,12 @@ class Sealer:
                 for entry, page in waiting
             }
 
-        locations = await self._writer.write(await asyncio.to_thread(encoded))
+        locations = await self.writer.write(await asyncio.to_thread(encoded))
         for (entry, _), location in zip(waiting, locations, strict=True):
             SEGMENT_BYTES_WRITTEN.inc(location.size if location else 0)
             # It may have been deleted meanwhile, and then a tombstone follows.
             if (index := self._index_of(entry)) is not None:
-                del self._unstored[entry.start]
+                self._unstored.pop(entry.start, None)
                 stored = replace(entry, location=location)
                 self.entries[index] = self._uncommitted[entry.start] = stored
 
@@ -130,8 +175,9 @@ class Sealer:
         index = bisect_left(self.entries, entry.start, key=_start)
         return index if index < len(self.entries) and self.entries[index] is entry else None
 
-    def _delete(self, start: int) -> None:
-        self._unstored.pop(start, None)
-        self._uncommitted[start] = None
-        self._undeleted.add(start)
-        self._work.fire()
+    def _delete(self, starts: Iterable[int]) -> None:
+        for start in starts:
+            self._unstored.pop(start, None)
+            self._uncommitted[start] = None
+            self._undeleted.add(start)
+        self.changed.fire()

@@ -9,9 +9,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from typing import Self
 
-from xxhash import xxh3_64_digest
-
 from playfold.engine.history.directory import SegmentLocation
+from playfold.engine.history.segments import location_of
 from playfold.platform.kafka import Cluster, ProducerRecord, Transactions, topics
 
 
@@ -51,16 +50,17 @@ class SegmentWriter:
                 await self.__aexit__()
                 raise
         return [
-            SegmentLocation(partition, position - 1, len(value), xxh3_64_digest(value))
-            if value and position
-            else None
+            location_of(value, partition, position - 1) if value and position else None
             for value, position in zip(values.values(), positions, strict=True)
         ]
 
+    async def partition(self) -> int:
+        """The one that it writes to. It creates the topic if that was deleted."""
+        (topic,) = await self._cluster.create(topics.for_segments(self._cluster.settings))
+        return self._views_partition % topic.partitions
+
     async def _connect(self) -> Transactions:
-        cluster = self._cluster
-        (topic,) = await cluster.create(topics.for_segments(cluster.settings))  # If it was deleted.
-        self._partition = self._views_partition % topic.partitions
+        cluster, self._partition = self._cluster, await self.partition()
         await self._prove_membership()
         id = f"{cluster.names.folder_group}.{self._views_partition}.segments"
         connecting = Transactions(cluster.clients, id)

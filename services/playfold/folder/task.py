@@ -127,7 +127,7 @@ class FolderTask(PartitionTask):
                 folder = self.playbooks[playbook.id] = PlaybookFolder(
                     playbook, store, self._context, self._segment_writer, self._commit_needed.set
                 )
-                self._sealers.create_task(folder.sealer.run())
+                folder.start(self._sealers, self._reconcile)
             self.playbooks[playbook.id].reconcile()
         self._triggers.reconcile(self.playbooks.values())
 
@@ -152,6 +152,7 @@ class FolderTask(PartitionTask):
                     self._commit_needed.set()
             self._context.directory.tidy()
             for folder in list(self.playbooks.values()):
+                folder.sealer.changed.fire()
                 await self._context.announcer.announce(
                     folder.playbook, self.checkpoints.announced, committer.write
                 )
@@ -186,7 +187,10 @@ class FolderTask(PartitionTask):
         """How far each history that has views, segments or triggers has been read."""
         followed = self._triggers.folders()
         watched = (
-            f for f in self.playbooks.values() if f.views or f.sealer.entries or f in followed
+            f
+            for f in self.playbooks.values()
+            if f.retention.restored
+            and (f.views or f.sealer.entries or f.playbook.trims or f in followed)
         )
         return {folder: folder.feed.position for folder in watched}
 
@@ -201,6 +205,9 @@ class FolderTask(PartitionTask):
             folder.note_end(asked_at, histories.get(folder.topic))
             if folder.topic in histories:
                 folder.feed.observe(histories[folder.topic], position)
-        self._triggers.observe(histories)
+        described = (folder for folder in read if folder.topic in histories)
+        self._triggers.observe(
+            {f.topic: f.retention.as_views_see(histories[f.topic]) for f in described}
+        )
         self._next_heartbeat = Heartbeat(asked_at)
         self._commit_needed.set()

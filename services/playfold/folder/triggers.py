@@ -41,12 +41,17 @@ class Triggers:
         self._committed = committed
         self._on_jobs = on_jobs
         self._triggers: dict[str, EventTrigger] = {}
+        self._not_started: tuple[str, ...] = ()
+        """How the keys begin of the playbooks that are still being restored."""
         self._reconciled = Signal()
 
     def reconcile(self, folders: Iterable[PlaybookFolder]) -> None:
         """Call after the catalog changes. A trigger that goes drops the events that still wait."""
-        old, self._triggers = self._triggers, {}
+        old, self._triggers, self._not_started = self._triggers, {}, ()
         for folder in folders:
+            if not folder.retention.restored:
+                self._not_started += (trigger_key(folder.playbook.id, ""),)
+                continue
             limit = max_running(folder.playbook)
             for definition in triggered_by_events(folder.playbook):
                 key = trigger_key(folder.playbook.id, definition.name)
@@ -113,7 +118,8 @@ class Triggers:
                 trigger.committed(count)
 
     def _progress(self) -> list[Write]:
-        writes: list[Write] = [(key, None) for key in self._committed.keys() - self._triggers]
+        gone = self._committed.keys() - self._triggers
+        writes: list[Write] = [(key, None) for key in gone if not key.startswith(self._not_started)]
         for key, trigger in self._triggers.items():
             cursor, error = trigger.cursor, trigger.error
             if trigger.jobs or not self._topic.metadata:

@@ -3,21 +3,21 @@
 import asyncio
 import re
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from msgspec import Raw
 
-from playfold.engine.events.event import Event, UnknownSchema, Unreadable
-from playfold.engine.events.json_text import encode, members
-from playfold.engine.events.reader import read_record
+from playfold.engine.events.json_text import as_text, encode, members
+from playfold.engine.events.page import Kind, Page
 from playfold.engine.events.times import format_time
-from playfold.engine.history.source import HistorySource
+from playfold.engine.events.unreadable import UnreadableRecord
+from playfold.engine.history.history import History
 from playfold.gateway.context import GatewayContext
 from playfold.platform.http.paging import Listing
-from playfold.platform.kafka import Message, Reader
 from playfold.platform.problems import InvalidInput, Unavailable
 
 MAX_SEARCHED = 200_000
@@ -44,23 +44,20 @@ class Search:
 class Browser:
     """Searches a history for one request."""
 
-    def __init__(
-        self, source: HistorySource, history_id: str, reader: Reader, search: Search
-    ) -> None:
-        self._history_id = history_id
-        self._source = source
-        self._reader = reader
+    def __init__(self, history: History, search: Search) -> None:
+        self._history = history
         self._search = search
 
     async def forwards(self, low: int, high: int) -> Listing[Any]:
         low = max(low, self._search.start or 0)
         stop, size = min(high, low + MAX_SEARCHED), 0
         items: list[Raw] = []
-        async for offset, item in self._matches(low, stop):
-            if len(items) == self._search.limit or size > MAX_PAGE_BYTES:
-                return Listing(items, str(offset))
-            items.append(Raw(item))
-            size += len(item)
+        async with aclosing(self._matches(low, stop)) as matches:
+            async for offset, item in matches:
+                if len(items) == self._search.limit or size > MAX_PAGE_BYTES:
+                    return Listing(items, str(offset))
+                items.append(Raw(item))
+                size += len(item)
         return Listing(items, str(stop) if stop < high else None)
 
     async def backwards(self, low: int, high: int) -> Listing[Any]:
@@ -88,42 +85,45 @@ class Browser:
                 break
         return Listing([Raw(item) for _, item in found], str(high - 1) if high > low else None)
 
-    async def _matches(self, position: int, stop: int) -> AsyncIterator[tuple[int, bytes]]:
-        async for batch in self._reader.between(self._source.partition, position, stop):
-            for record in batch.messages:
-                if item := await self._item(offset := record.offset() or 0, record):
-                    yield offset, item
+    async def _matches(self, position: int, stop: int) -> AsyncGenerator[tuple[int, bytes]]:
+        async with aclosing(self._history.pages(position, stop)) as pages:
+            async for page in pages:
+                for match in self._in_page(page):
+                    yield match
 
-    async def _item(self, offset: int, record: Message) -> bytes | None:
-        search = self._search
-        try:
-            event = read_record(record, self._source.schemas.at(self._history_id, offset)[0])
-        except UnknownSchema as unknown:
-            await self._source.schemas.learn(unknown.id, self._history_id)
-            return await self._item(offset, record)
-        except Unreadable as error:
-            return _listed_unreadable(offset, record, error) if search.unreadable else None
-        if search.unreadable or search.type not in (None, event.type):
-            return None
-        if search.subject not in (None, event.subject):
-            return None
-        return _listed_event(event)
+    def _in_page(self, page: Page) -> Iterator[tuple[int, bytes]]:
+        search, records = self._search, page.records
+        if search.unreadable:
+            wanted = records["kind"] == Kind.UNREADABLE
+        else:
+            types = [at for at, type in enumerate(page.types) if search.type in (None, type)]
+            wanted = (records["kind"] < Kind.UNREADABLE) & np.isin(records["type"], types)
+        at = np.flatnonzero(wanted)
+        for (offset, time), text in zip(
+            records[["offset", "time"]][at].tolist(), page.events(at), strict=True
+        ):
+            if search.unreadable:
+                yield offset, _listed_unreadable(offset, time, UnreadableRecord.from_json(text))
+                continue
+            event = members(text)
+            subject = as_text(bytes(event["subject"])) if "subject" in event else None
+            if search.subject in (None, subject):
+                yield offset, _listed_event(offset, event)
 
 
-def _listed_event(event: Event) -> bytes:
-    own = {OFFSET_ATTRIBUTE if n == "offset" else n: v for n, v in members(event.json).items()}
-    return encode({**own, "offset": event.offset})
+def _listed_event(offset: int, event: dict[str, Raw]) -> bytes:
+    own = {OFFSET_ATTRIBUTE if name == "offset" else name: raw for name, raw in event.items()}
+    return encode({**own, "offset": offset})
 
 
-def _listed_unreadable(offset: int, record: Message, error: Unreadable) -> bytes:
-    _, time = record.timestamp()
+def _listed_unreadable(offset: int, time: int, record: UnreadableRecord) -> bytes:
     return encode(
         {
             "offset": offset,
-            "cause": error.cause,
+            "cause": record.cause,
             "time": format_time(time) if time >= 0 else None,
-            "key": _excerpt(record.key()),
-            "excerpt": _excerpt(record.value()),
+            "key": _excerpt(record.key),
+            "excerpt": _excerpt(record.value),
         }
     )
 
@@ -138,22 +138,21 @@ def _excerpt(raw: bytes | None) -> str | None:
 
 
 async def browse(context: GatewayContext, id: str, search: Search) -> Listing[Any]:
-    source = context.source(await context.state.playbook(id))
-    history, start, end = await context.state.cluster.extent(source.partition[0])
-    async with reading_in_time(source) as reader:
-        browser = Browser(source, history.id, reader, search)
-        return await (browser.backwards if search.newest_first else browser.forwards)(start, end)
+    history = await context.history(await context.state.playbook(id))
+    browser = Browser(history, search)
+    direction = browser.backwards if search.newest_first else browser.forwards
+    async with in_time(history):
+        return await direction(history.start, history.end)
 
 
 @asynccontextmanager
-async def reading_in_time(source: HistorySource) -> AsyncIterator[Reader]:
-    """One of the gateway's few readers of histories, for as long as a request may take."""
+async def in_time(history: History) -> AsyncIterator[None]:
+    """Limits the reading of a history to as long as a request may take."""
     try:
-        async with asyncio.timeout(_SECONDS), source.readers:
-            with Reader(source.cluster.clients) as reader:
-                yield reader
+        async with asyncio.timeout(_SECONDS):
+            yield
     except TimeoutError:
-        detail = f"{source.partition[0]} or its Schema Registry did not answer in time."
+        detail = f"{history.source.partition[0]} or its Schema Registry did not answer in time."
         raise Unavailable("kafka", detail) from None
 
 

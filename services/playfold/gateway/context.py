@@ -11,6 +11,7 @@ from playfold.agents.runs.store.run_store import RunStore
 from playfold.engine.catalog.commands import Command
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.events.outgoing import Outgoing
+from playfold.engine.history.history import History
 from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.source import HistorySource
 from playfold.engine.sandbox.checker import Checker
@@ -23,6 +24,7 @@ from playfold.gateway.sampler import Sampler
 from playfold.platform.clock import now_ms
 from playfold.platform.kafka import ProducerRecord, Writer
 from playfold.platform.names import new_id
+from playfold.platform.problems import Unavailable
 
 MAX_SCANS = 8
 
@@ -83,8 +85,16 @@ class GatewayContext:
             stopped.add_metric([source.playbook, source.name, source.topic], state == "stopped")
         yield stopped
 
-    def source(self, playbook: Playbook) -> HistorySource:
-        cluster, history = self.state.cluster, self.state.history(playbook)
-        recorded = self.state.checkpoints.schemas.get(playbook.id, {})
-        schemas = Schemas(playbook.created.schema_registry, cluster, history, recorded)
-        return HistorySource(cluster, history, schemas, self.readers)
+    async def history(self, playbook: Playbook) -> History:
+        state, checkpoints = self.state, self.state.checkpoints
+        cluster, partition = state.cluster, state.history(playbook)
+        extent = await cluster.extent(partition[0])
+        if extent[1]:
+            # Whatever let the topic be trimmed was committed before that.
+            await asyncio.gather(state.replica.sync(), state.views.sync(playbook.partition))
+            if playbook.trims and playbook.id not in checkpoints.retention:
+                raise Unavailable("starting", "No folder has listed the playbook's segments yet.")
+        recorded = checkpoints.schemas.get(playbook.id, {})
+        schemas = Schemas(playbook.created.schema_registry, cluster, partition, recorded)
+        source = HistorySource(cluster, partition, schemas, self.readers)
+        return History(source, playbook, extent, checkpoints.segments.get(playbook.id, {}).values())

@@ -162,10 +162,8 @@ class Definitions:
         )
 
     async def _earliest(self, playbook: Playbook) -> Origin:
-        cluster, (topic, _) = self._state.cluster, self._state.history(playbook)
-        await cluster.create_history(playbook.id)
-        history, start, _ = await cluster.extent(topic)
-        return Origin(history.id, start)
+        await self._state.cluster.create_history(playbook.id)
+        return (await self._context.history(playbook)).origin
 
     async def _save(
         self,

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec import Raw
 from playfold.engine.documents.inference import Inference
 from playfold.engine.events.duplicates import DuplicateIndex
 from playfold.engine.events.page import Kind, Page
-from playfold.gateway.browsing import MAX_SEARCHED, reading_in_time
+from playfold.gateway.browsing import MAX_SEARCHED, in_time
 from playfold.gateway.context import GatewayContext
 
 MAX_TYPES = 200
@@ -73,8 +74,9 @@ class _Census:
     duplicates: DuplicateIndex = field(default_factory=DuplicateIndex)
 
     def add(self, page: Page) -> None:
+        usable = page.records["kind"] < Kind.DUPLICATE
         self.duplicates.mark(page.records)
-        (counted,) = np.nonzero(page.records["kind"] < Kind.DUPLICATE)
+        (counted,) = np.nonzero(usable & (page.records["kind"] < Kind.DUPLICATE))
         by_type: dict[str, list[bytes]] = {}
         types = page.records["type"][counted].tolist()
         for index, event in zip(types, page.events(counted), strict=True):
@@ -99,13 +101,9 @@ class _Census:
 
 
 async def list_event_types(context: GatewayContext, id: str) -> EventTypes:
-    source = context.source(await context.state.playbook(id))
-    history, earliest, end = await context.state.cluster.extent(source.partition[0])
-    start = position = max(earliest, end - MAX_SEARCHED)
-    census = _Census()
-    async with reading_in_time(source) as reader:
-        async for batch in reader.between(source.partition, start, end):
-            page = await source.decode(history.id, position, batch)
+    history = await context.history(await context.state.playbook(id))
+    start, end, census = max(history.start, history.end - MAX_SEARCHED), history.end, _Census()
+    async with in_time(history), aclosing(history.pages(start, end)) as pages:
+        async for page in pages:
             await asyncio.to_thread(census.add, page)
-            position = page.end
     return EventTypes(await asyncio.to_thread(census.types), None, start, end, census.others)

@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from playfold.agents.definitions import require_lookups, require_sound
-from playfold.engine.catalog.commands import Origin
 from playfold.engine.catalog.model import Build, Playbook
 from playfold.engine.documents.keying import MAX_KEY_BYTES
 from playfold.engine.events.event import Unreadable
 from playfold.engine.events.times import parse_time
-from playfold.engine.history.scan import scan
+from playfold.engine.history.history import History
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.records import Head, KeyedHead, build_key
@@ -83,17 +82,17 @@ class Trials:
 
     async def _run(self, playbook: Playbook, new: NewTrial) -> Tried:
         await require_sound(self._context.checker, new.source)
-        engine, (topic, _) = self._context.engine, self._state.history(playbook)
+        engine = self._context.engine
         document = await engine.document(new.source)
         await require_lookups(engine, playbook, new.name or "", new.source)
-        history, earliest, whole = await self._state.cluster.extent(topic)
-        end = whole if new.until is None else min(new.until, whole)
-        name, origin, skip = new.name or "", Origin(history.id, earliest), frozenset[int]()
+        history = await self._context.history(playbook)
+        end = history.end if new.until is None else min(new.until, history.end)
+        name, origin, skip = new.name or "", history.origin, frozenset[int]()
         start = TrialCheckpoint.first(document, origin, end)
         if new.from_stall:
             wanted = new.from_stall if isinstance(new.from_stall, str) else new.name
             build, head = self._stalled(playbook, wanted)
-            if stall := history_stall(build, head.position, history):
+            if stall := history_stall(build, head.position, history.topic, trims=playbook.trims):
                 raise Conflict("stalled", stall.error)
             head = replace(head, state="rebuilding", stall=None, **_NO_FILTER_ERRORS)
             if type(head) is not type(start.head):
@@ -108,8 +107,8 @@ class Trials:
         async with trial(
             engine, document, start, new.options(), name=name, playbook=playbook.id, skip=skip
         ) as attempt:
-            await self._fold(playbook, attempt.folding, Origin(history.id, earliest), end)
-            if end == whole or new.now:
+            await self._fold(history, attempt.folding, end)
+            if end == history.end or new.now:
                 attempt.catch_up_with_the_time()
             snapshots = self._context.answers.snapshots
             lookups = await Lookups.take(snapshots, playbook.id, document, Freshness(after=end))
@@ -118,13 +117,11 @@ class Trials:
                 lookups, partial=playbook.is_partial(origin) or partial_lookups
             )
 
-    async def _fold(self, playbook: Playbook, folding: Folding, earliest: Origin, end: int) -> None:
-        source, position = self._context.source(playbook), folding.checkpoint.head.position
-        entries = list(self._state.checkpoints.segments.get(playbook.id, {}).values())
+    async def _fold(self, history: History, folding: Folding, end: int) -> None:
         try:
             async with (
                 asyncio.timeout(TRIAL_SECONDS),
-                aclosing(scan(source, entries, earliest, position)) as pages,
+                aclosing(history.scan(folding.checkpoint.head.position)) as pages,
             ):
                 while folding.checkpoint.head.position < end and not folding.checkpoint.head.stall:
                     await folding.take((await anext(pages)).until(end))

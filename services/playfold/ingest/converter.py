@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from playfold.engine.events.copies import Copier
-from playfold.engine.events.event import Keyed, UnknownSchema
+from playfold.engine.events.event import Record, UnknownSchema
 from playfold.engine.events.framing import parse_schema
 from playfold.engine.events.wrapping.keys import UnknownKeySchema
 from playfold.engine.events.wrapping.wrapper import TopicSchemas
@@ -30,7 +30,9 @@ class Converter:
         self._last_unreadable: dict[int, int] = {}
         """Its offset, by partition."""
 
-    async def convert(self, partition: int, position: int, records: Sequence[Keyed]) -> list[Entry]:
+    async def convert(
+        self, partition: int, position: int, records: Sequence[Record]
+    ) -> list[Entry]:
         """`position` is where the reading of these records began."""
         # An id that the registry lacked may have been issued before these were written.
         self._schemas.forget_missing()

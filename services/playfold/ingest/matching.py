@@ -15,7 +15,7 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from playfold.engine.events.copies import Copier
-from playfold.engine.events.event import Headers, Keyed, UnknownSchema
+from playfold.engine.events.event import Headers, Record, UnknownSchema
 from playfold.engine.events.json_text import BOM, WHITESPACE, encode
 from playfold.engine.events.origins import is_own_header, origin_in
 from playfold.engine.events.reader import headers_of
@@ -96,7 +96,7 @@ class Matcher:
         self._next_events: dict[bytes, set[int]] = {}
         """The partitions whose next record is a CloudEvent, by the digest of its copy."""
 
-    def feed(self, partition: int, records: Sequence[Keyed], read_to: int) -> None:
+    def feed(self, partition: int, records: Sequence[Record], read_to: int) -> None:
         """Adds a wanted partition's next records. `read_to` is the offset that follows them."""
         del self.wanted[partition]
         self._read_to[partition] = read_to
@@ -108,7 +108,7 @@ class Matcher:
             )
         self._look_ahead(partition)
 
-    def take(self, record: Keyed) -> None:
+    def take(self, record: Record) -> None:
         """Compares the history's next record. Call it only while `wanted` is empty."""
         key, value, headers = record.key(), record.value(), headers_of(record)
         # A producer's retry may lie in two partitions. It is one event, so one copy serves both.
@@ -118,7 +118,7 @@ class Matcher:
         elif copy := self._traced(key, value, headers):
             self._take_traced(copy)
 
-    def _digest_of_copy(self, record: Keyed, partition: int) -> bytes | None:
+    def _digest_of_copy(self, record: Record, partition: int) -> bytes | None:
         try:
             copy = self._converter.copy(record, partition)
         except UnknownSchema:

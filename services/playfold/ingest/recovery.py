@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from playfold.engine.events.copies import Copier
-from playfold.engine.events.event import Keyed
+from playfold.engine.events.event import Record
 from playfold.engine.events.reader import headers_of
 from playfold.engine.events.wrapping.options import SourceOptions
 from playfold.engine.events.wrapping.wrapper import TopicSchemas
@@ -166,7 +166,7 @@ class _HistoryScan:
         heard_at = time.monotonic()
         while matcher.wanted:
             for (_, partition), batch in (await source.read()).items():
-                heard_at, records = time.monotonic(), cast(list[Keyed], batch.messages[:share])
+                heard_at, records = time.monotonic(), cast(list[Record], batch.messages[:share])
                 if len(records) < len(batch.messages):
                     matcher.feed(partition, records, records[-1].offset() + 1)
                 else:  # What an open transaction still hides was never copied.
@@ -177,13 +177,13 @@ class _HistoryScan:
             if time.monotonic() - heard_at > SILENT_SECONDS:
                 raise KafkaDown(f"read {topic}", "no answer in time")
 
-    async def _records(self, start: int, end: int) -> AsyncIterator[list[Keyed]]:
+    async def _records(self, start: int, end: int) -> AsyncIterator[list[Record]]:
         """The history's records from `start` up to `end`, in batches that are not empty."""
         async for batch in self._reader.between((self._copier.history, 0), start, end):
             if batch.messages:
-                yield cast(list[Keyed], batch.messages)
+                yield cast(list[Record], batch.messages)
 
-    def _cursor_in(self, record: Keyed) -> Cursor | None:
+    def _cursor_in(self, record: Record) -> Cursor | None:
         try:
             return cursor_in(self._copier.route, headers_of(record))
         except UnknownFormat:

@@ -17,7 +17,7 @@ from typing import NoReturn, cast
 
 from msgspec.structs import replace
 
-from playfold.engine.events.event import Keyed
+from playfold.engine.events.event import Record
 from playfold.ingest.batch import Batch
 from playfold.ingest.converter import Converter
 from playfold.ingest.copier import RECHECK_SECONDS, SourceCopier
@@ -131,9 +131,9 @@ class IngestTask(PartitionTask):
                 records, end, at_end = read.messages[:count], read.end, read.at_end
                 if count < len(read.messages):
                     reader.leave((topic, partition))
-                    end, at_end = cast(Keyed, records[-1]).offset() + 1, False
+                    end, at_end = cast(Record, records[-1]).offset() + 1, False
                 position = merge.partitions[partition].read_to
-                entries = await converter.convert(partition, position, cast(list[Keyed], records))
+                entries = await converter.convert(partition, position, cast(list[Record], records))
                 merge.add(partition, entries, end, at_end=at_end)
 
     def _fill_batch(self) -> None:

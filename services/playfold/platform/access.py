@@ -52,6 +52,7 @@ ALLOWED = {
     "run_definition": _AUTHORS,
     "cancel_run": _AUTHORS,
     "create_playbook": _OWNERS,
+    "update_playbook": _OWNERS,
     "retire_playbook": _OWNERS,
     "retire_definition": _OWNERS,
     "add_source": _OWNERS,
@@ -86,7 +87,7 @@ TAKE_URL_TOKEN = frozenset({"publish_event", "validate_webhook"})
 
 # Of what only an owner may do, these do not decide for a bot, so they need no local token.
 _OPEN_TO_ANONYMOUS = frozenset(
-    {"create_playbook", "retire_playbook", "retire_definition"}
+    {"create_playbook", "update_playbook", "retire_playbook", "retire_definition"}
     | {"add_source", "get_source", "list_sources", "remove_source"}
 )
 

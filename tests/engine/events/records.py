@@ -28,6 +28,9 @@ class Stored:
     def headers(self):
         return self.pairs
 
+    def key(self):
+        return None
+
     def value(self):
         return self.content
 

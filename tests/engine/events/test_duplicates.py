@@ -20,7 +20,7 @@ from tests.engine.events.records import (
 )
 from tests.engine.events.strategies import json_values, seeded
 
-EVENT, REUSED_ID, DUPLICATE, UNREADABLE = Kind
+EVENT, REUSED_ID, DUPLICATE, UNREADABLE, _ = Kind
 
 
 def kinds(*records):

@@ -18,6 +18,14 @@ class Origin(Struct, frozen=True):
     start: int
 
 
+class Continuation(Struct, frozen=True):
+    """An earlier build of the same function, from whose state and position a new one starts."""
+
+    build: str
+    migrates: bool
+    """Whether the state passes through the new version's `migrate`, if it has one."""
+
+
 class Command(Identified, frozen=True):
     time: int
     caller: str
@@ -53,6 +61,9 @@ class ReviseDefinition(SaveDefinition, frozen=True):
     """With `keep`, the latest builds, by id, if the view to keep is the one before them."""
     history_end: Origin | None = None
     """Given if the version emits events or is triggered by them. Earlier events cause nothing."""
+    origin: Origin | None = None
+    """Where its build starts, if the first events are no longer kept."""
+    continues: Continuation | None = None
 
 
 class RetireDefinition(Command, frozen=True):
@@ -71,6 +82,16 @@ class RollView(RebuildView, frozen=True):
     """A rebuild beside the view that is live."""
 
 
+class ContinueView(Command, frozen=True):
+    """A rebuild that starts from the view's own state, and not from the history's first event."""
+
+    name: str
+    expected_version: int
+    skip: tuple[int, ...]
+    continues: Continuation
+    rolling: bool
+
+
 class AddSource(Command, frozen=True):
     name: str
     topic: str
@@ -82,10 +103,67 @@ class RemoveSource(Command, frozen=True):
     name: str
 
 
+class SetRetention(Command, frozen=True):
+    """None keeps them for ever."""
+
+    keep_records_ms: int | None
+    keep_events_ms: int | None
+
+
+class BeginErasure(Command, frozen=True):
+    """What to erase is not here but in the erasures topic, from which it can be removed."""
+
+    history_end: Origin
+    limit: int
+
+
+class Replacement(Struct, frozen=True):
+    """A view that an erasure builds again: from the history, or else from its own state."""
+
+    name: str
+    continues: Continuation | None
+
+
+class EraseEvents(Command, frozen=True):
+    """One step of an erasure. `schemas/catalog` documents each field."""
+
+    erasure: str
+    expected_revision: int
+    searched_to: Origin
+    offsets: bytes
+    views: tuple[Replacement, ...] = ()
+    events: int = 0
+    unreadable: int = 0
+    runs: int = 0
+
+
+class Remnant(Struct, frozen=True):
+    """Something that an erasure could not clean."""
+
+    what: str
+    why: str
+
+
+class EndErasure(Command, frozen=True):
+    """No route shows the data any more, apart from the remnants."""
+
+    erasure: str
+    remnants: tuple[Remnant, ...]
+    clean_by: int | None
+    """When the brokers' files will be clean, if that is known."""
+
+
+class CloseErasure(Command, frozen=True):
+    """Nothing is left to do for the brokers' files."""
+
+    erasure: str
+
+
 COMMANDS: Formats[Command] = Formats(
     "catalog",
     [
         *(CreatePlaybook, RetirePlaybook, SaveDefinition, RetireDefinition, RebuildView),
-        *(ReviseDefinition, RollView, AddSource, RemoveSource),
+        *(ReviseDefinition, RollView, ContinueView, AddSource, RemoveSource, SetRetention),
+        *(BeginErasure, EraseEvents, EndErasure, CloseErasure),
     ],
 )

@@ -10,8 +10,14 @@ from dataclasses import replace
 from playfold.engine.catalog.commands import (
     SEMANTICS,
     AddSource,
+    BeginErasure,
+    CloseErasure,
     Command,
+    Continuation,
+    ContinueView,
     CreatePlaybook,
+    EndErasure,
+    EraseEvents,
     Origin,
     RebuildView,
     RemoveSource,
@@ -20,7 +26,9 @@ from playfold.engine.catalog.commands import (
     ReviseDefinition,
     RollView,
     SaveDefinition,
+    SetRetention,
 )
+from playfold.engine.catalog.erasures import Erasure
 from playfold.engine.catalog.model import RECALL, Build, Change, Definition, Playbook, Version, noun
 from playfold.platform.formats import UnknownFormat
 from playfold.platform.problems import Conflict, NotFound, quoted
@@ -50,6 +58,8 @@ class Catalog:
             self.require_free(command.playbook)
             return
         playbook = self.playbook(command.playbook)
+        if isinstance(command, ReviseDefinition | ContinueView) and command.continues:
+            _require_continuable(playbook, command.name, command.continues)
         match command:
             case ReviseDefinition() if _is_retired(playbook, command):
                 _require_room(playbook, command)
@@ -61,7 +71,7 @@ class Catalog:
                 _require_room(playbook, command)
             case SaveDefinition():
                 _require_version(playbook, command.type, command.name, command.expected_version)
-            case RebuildView():
+            case RebuildView() | ContinueView():
                 _require_version(playbook, RECALL, command.name, command.expected_version)
             case RetireDefinition():
                 playbook.require_active()
@@ -70,6 +80,18 @@ class Catalog:
                 _require_room_for_source(playbook, command)
             case RemoveSource():
                 playbook.source(command.name)
+            case BeginErasure() if len(playbook.erasures.under_way) >= command.limit:
+                raise Conflict(
+                    "limit",
+                    f"The playbook {playbook.id!r} has {command.limit} erasures under way, which "
+                    "is the limit. Wait for one to end.",
+                )
+            case EraseEvents() if command.expected_revision != playbook.revision:
+                raise Conflict("stale", "The playbook has changed since it was searched.")
+            case EndErasure() if playbook.erasures.get(command.erasure).ended:
+                raise Conflict("stale", "The erasure has already ended.")
+            case EraseEvents() | CloseErasure():
+                playbook.erasures.get(command.erasure)
 
     def require_free(self, id: str) -> None:
         if id in self.playbooks:
@@ -85,6 +107,7 @@ class Catalog:
             self.playbooks[command.playbook] = Playbook(command, Origin(command.history_id, 0))
             return
         playbook = self.playbooks[command.playbook]
+        playbook.revision += 1
         match command:
             case RetirePlaybook():
                 playbook.retired = True
@@ -105,12 +128,42 @@ class Catalog:
                 self._begin_build(
                     playbook, definition, command, origin, skip, isinstance(command, RollView)
                 )
+            case ContinueView(rolling=rolling, continues=continues):
+                definition = playbook.definition(RECALL, command.name)
+                latest = definition.builds[-1]
+                skip = latest.skip.union(command.skip)
+                self._begin_build(
+                    playbook, definition, command, latest.origin, skip, rolling, continues
+                )
             case RetireDefinition():
                 definition = playbook.definition(command.type, command.name)
                 if not definition.retired:
                     definition.retired, definition.retired_builds = True, len(definition.builds)
                     definition.retired_versions = len(definition.versions)
                     _announce(playbook, "definition_retired", definition, command)
+            case SetRetention():
+                playbook.keep_records_ms = command.keep_records_ms
+                playbook.keep_events_ms = command.keep_events_ms
+                playbook.trims |= bool(command.keep_records_ms or command.keep_events_ms)
+            case BeginErasure():
+                playbook.erasures.by_id[command.id] = Erasure(command)
+            case EraseEvents():
+                self._erase(playbook, command)
+            case EndErasure():
+                playbook.erasures.get(command.erasure).ended = command
+            case CloseErasure():
+                playbook.erasures.get(command.erasure).closed = True
+
+    def _erase(self, playbook: Playbook, step: EraseEvents) -> None:
+        playbook.trims = True
+        playbook.erasures.add_step(step)
+        for view in step.views:
+            definition = playbook.definition(RECALL, view.name)
+            definition.tainted |= {build.id for build in definition.builds}
+            latest = definition.builds[-1]
+            self._begin_build(
+                playbook, definition, step, latest.origin, latest.skip, True, view.continues
+            )
 
     def _save(self, playbook: Playbook, command: SaveDefinition) -> None:
         definition = playbook.definitions.setdefault(
@@ -133,8 +186,12 @@ class Catalog:
             definition.builds[-1] = replace(definition.builds[-1], version=definition.current)
         elif command.type == RECALL:
             # A new fold meets the events that the last one skipped.
-            origin, skip = playbook.origin, frozenset[int]()
-            self._begin_build(playbook, definition, command, origin, skip, view == "roll")
+            origin, skip, continues = playbook.origin, frozenset[int](), None
+            if isinstance(command, ReviseDefinition):
+                origin, continues = command.origin or origin, command.continues
+            self._begin_build(
+                playbook, definition, command, origin, skip, view == "roll", continues
+            )
 
     def _begin_build(
         self,
@@ -144,12 +201,16 @@ class Catalog:
         origin: Origin,
         skip: frozenset[int],
         rolling: bool,
+        continues: Continuation | None = None,
     ) -> None:
         self._builds += 1
+        if continues:
+            origin = next(one.origin for one in definition.builds if one.id == continues.build)
+        erasure = command.erasure if isinstance(command, EraseEvents) else None
         emitting = definition.reacting(definition.current)
         definition.builds.append(
             Build(
-                id=command.id,
+                id=f"{command.id}.{definition.name}" if erasure else command.id,
                 playbook=playbook.id,
                 name=definition.name,
                 version=definition.current,
@@ -160,6 +221,8 @@ class Catalog:
                 time=command.time,
                 rolling=rolling,
                 emits_from=emitting[0].history_end if emitting else None,
+                continues=continues,
+                erasure=erasure,
             )
         )
 
@@ -181,6 +244,20 @@ def _announce(playbook: Playbook, type: str, definition: Definition, command: Co
 def _is_retired(playbook: Playbook, command: SaveDefinition) -> bool:
     existing = playbook.definitions.get((command.type, command.name))
     return existing is not None and existing.retired
+
+
+def _require_continuable(playbook: Playbook, name: str, continues: Continuation) -> None:
+    if playbook.erasures.under_way:
+        raise Conflict("stale", "An erasure is under way. A view can be continued once it ends.")
+    definition = playbook.definition(RECALL, name)
+    if not any(build.id == continues.build for build in definition.lineage):
+        raise Conflict("stale", f"The view of {name!r} that was to be continued is gone.")
+    if continues.build in definition.tainted and not continues.migrates:
+        raise Conflict(
+            "stale",
+            f"The view of {name!r} holds erased data. Save a new version whose `migrate` leaves "
+            "that out, or rebuild it with `--from-earliest`.",
+        )
 
 
 def _require_unused(playbook: Playbook, command: SaveDefinition) -> None:

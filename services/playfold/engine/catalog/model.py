@@ -3,7 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from playfold.engine.catalog.commands import AddSource, Command, CreatePlaybook, Origin
+from playfold.engine.catalog.commands import (
+    AddSource,
+    Command,
+    Continuation,
+    CreatePlaybook,
+    Origin,
+)
+from playfold.engine.catalog.erasures import Erasures
 from playfold.platform.problems import Conflict, NotFound, quoted
 
 RECALL, REASONING, WORKFLOW = TYPES = ("recall", "reasoning", "workflow")
@@ -43,6 +50,10 @@ class Build:
     """Whether the view that was live before it goes on, until this one has caught up."""
     emits_from: Origin | None = None
     """If it has `emit` rules, where the history ended when its function began to have any."""
+    continues: Continuation | None = None
+    """If set, it has the origin of that build, and reads on from that one's position."""
+    erasure: str | None = None
+    """The erasure that began it, if one did."""
 
 
 @dataclass(slots=True)
@@ -55,6 +66,8 @@ class Definition:
     retired_builds: int = 0
     """How many of the builds date from before it was last retired. None of those may answer."""
     retired_versions: int = 0
+    tainted: set[str] = field(default_factory=set)
+    """The builds that may hold erased data, by id. They are dropped as soon as they can be."""
 
     @property
     def lineage(self) -> list[Build]:
@@ -103,6 +116,13 @@ class Playbook:
     definitions: dict[tuple[str, str], Definition] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     sources: dict[str, AddSource] = field(default_factory=dict)
+    keep_records_ms: int | None = None
+    keep_events_ms: int | None = None
+    trims: bool = False
+    """Whether Playfold may have trimmed its topic, so that only segments have the older events."""
+    erasures: Erasures = field(default_factory=Erasures)
+    revision: int = 0
+    """How many commands have changed it."""
 
     @property
     def id(self) -> str:

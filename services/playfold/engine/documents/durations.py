@@ -1,4 +1,4 @@
-"""Parses a document's durations, written as `{ seconds: 5 }` or in ISO 8601."""
+"""Parses durations: `{ seconds: 5 }` or ISO 8601 in a document, and `7d` in a setting."""
 
 import re
 from fractions import Fraction
@@ -17,6 +17,21 @@ _ISO_UNITS = (7 * _UNITS["days"], *list(_UNITS.values())[:4])
 _N = r"([0-9]{1,15}(?:\.[0-9]{1,15})?)"
 _ISO = re.compile(rf"P(?=.)(?:{_N}W)?(?:{_N}D)?(?:T(?=.)(?:{_N}H)?(?:{_N}M)?(?:{_N}S)?)?")
 _OF_THE_CALENDAR = re.compile(r"P[0-9.]+[YM]")
+_SHORT_UNITS = dict(zip("wdhms", _ISO_UNITS, strict=True))
+_MAX_RETENTION_DAYS = 36_500
+
+
+def retention_ms(age: str) -> int | None:
+    """None for `forever`. Raises `ValueError`, with a message for the operator."""
+    if age == "forever":
+        return None
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,14})([wdhms])", age)):
+        raise ValueError(
+            f"{quoted(age)} is not an age. Give `forever`, or a whole number from 1 and then s, m "
+            "(minutes), h, d or w, as in `90d`."
+        )
+    total = int(match[1]) * _SHORT_UNITS[match[2]]
+    return milliseconds({"milliseconds": total}, _MAX_RETENTION_DAYS)
 
 
 def milliseconds(duration: object, max_days: int) -> int:

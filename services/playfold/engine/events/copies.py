@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playfold.engine.events.binary_mode import attribute_name, mode_of
 from playfold.engine.events.envelope import REQUIRED, rendered
-from playfold.engine.events.event import MAX_EVENT_BYTES, Headers, Keyed, TooLarge, Unreadable
+from playfold.engine.events.event import MAX_EVENT_BYTES, Headers, Record, TooLarge, Unreadable
 from playfold.engine.events.framing import VALUE_SCHEMA_HEADER, prefixed_frame
 from playfold.engine.events.json_text import encode, members
 from playfold.engine.events.media import ANY_EVENT_FORMAT, STRUCTURED_AVRO, ascii_lower
@@ -67,7 +67,7 @@ class Copier:
         self._wrapper = Wrapper(topic, options, schemas, recreations)
         self._makes_events = options.makes_events
 
-    def copy(self, record: Keyed, partition: int, *, after_gap: bool = False) -> Copy | None:
+    def copy(self, record: Record, partition: int, *, after_gap: bool = False) -> Copy | None:
         """None only for the tombstone after one of Debezium's deletes. Raises `UnknownSchema`.
 
         `after_gap` says that the record before it in its partition is missing or unreadable.
@@ -91,7 +91,7 @@ class Copier:
             return self._as_unreadable(record, partition, headers, self._cause(record, error))
 
     def _as_event(
-        self, record: Keyed, partition: int, headers: Headers, value: bytes | None
+        self, record: Record, partition: int, headers: Headers, value: bytes | None
     ) -> Copy:
         envelope, extensions = unpack(headers, value, self._schemas)
         # In binary mode, bytes that begin like a frame may be no more than binary data.
@@ -113,7 +113,7 @@ class Copier:
             value, headers = _with_time(value, headers, time.encode())
         return Copy(value, headers, record.key())
 
-    def _cause(self, record: Keyed, error: Unreadable) -> str:
+    def _cause(self, record: Record, error: Unreadable) -> str:
         """The error's cause, or for a topic of CloudEvents what its source lacks."""
         if self._makes_events or error.member not in (None, "data"):
             return error.cause
@@ -122,7 +122,7 @@ class Copier:
         lacks_registry = self._schemas is None and prefixed_frame(record.value() or b"")
         return NO_REGISTRY if lacks_registry else error.cause
 
-    def _as_unreadable(self, record: Keyed, partition: int, headers: Headers, cause: str) -> Copy:
+    def _as_unreadable(self, record: Record, partition: int, headers: Headers, cause: str) -> Copy:
         value, key = record.value(), record.key()
         if _size(value, headers, key) > MAX_COPY_BYTES:
             value, headers, key = None, (), None

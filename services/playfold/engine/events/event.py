@@ -22,15 +22,13 @@ class Record(Protocol):
     def headers(self) -> Any:
         """None, or a list of `(name: str, value: bytes | None)`."""
 
+    def key(self) -> Any:
+        """None, or bytes."""
+
     def value(self) -> bytes | None: ...
 
     def timestamp(self) -> tuple[int, int]:
         """The timestamp's type, and its value in milliseconds since 1970."""
-
-
-class Keyed(Record, Protocol):
-    def key(self) -> Any:
-        """None, or bytes."""
 
 
 class Event(msgspec.Struct, gc=False):

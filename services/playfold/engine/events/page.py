@@ -19,6 +19,7 @@ class Kind(IntEnum):
     """An event with the identity of an earlier one, and other data."""
     DUPLICATE = 2
     UNREADABLE = 3
+    ERASED = 4
 
 
 RECORD = np.dtype(
@@ -44,7 +45,10 @@ class Page:
     records: Array = field(default_factory=lambda: np.empty(0, RECORD))
     types: tuple[str, ...] = ()
     text: bytes = b""
-    """Each record's event as a fold sees it, then a NUL. An unreadable record has only the NUL."""
+    """Each record's event as a fold sees it, then a NUL. An erased record has only the NUL.
+
+    An unreadable one has the JSON of an `UnreadableRecord`.
+    """
 
     @property
     def first_time(self) -> int | None:
@@ -80,6 +84,24 @@ class Page:
             return self
         first = self.records[: self.records["offset"].searchsorted(position)].copy()
         return replace(self, end=position, records=first, text=self.text[: first["size"].sum()])
+
+    def without(self, offsets: Array) -> Self:
+        """With the records at these offsets erased, which ascend. Itself, if none is left to erase.
+
+        An erased record keeps its place and its fingerprints, so a resend of it is a duplicate.
+        """
+        within = offsets[slice(*offsets.searchsorted((self.start, self.end)))]
+        if not len(within):
+            return self
+        erased = np.isin(self.records["offset"], within) & (self.records["size"] > 1)
+        if not erased.any():
+            return self
+        records, texts = self.records.copy(), self.text.split(b"\0")
+        for index in np.flatnonzero(erased).tolist():
+            texts[index] = b""
+        for column, value in (("kind", Kind.ERASED), ("size", 1), ("type", len(self.types))):
+            records[column][erased] = value
+        return replace(self, records=records, types=(*self.types, ""), text=b"\0".join(texts))
 
     @classmethod
     def joined(cls, pages: Sequence[Self]) -> Self:

@@ -15,6 +15,7 @@ from playfold.engine.events.json_text import encode, may_hold_long_integer
 from playfold.engine.events.page import RECORD, Kind, Page
 from playfold.engine.events.reader import headers_of, unpack
 from playfold.engine.events.times import format_time
+from playfold.engine.events.unreadable import UnreadableRecord
 
 # Stands in for a record that is no event. No filter has its type.
 _UNREADABLE = Envelope("", "", "", time="")
@@ -43,7 +44,9 @@ def read_page(records: Sequence[Record], start: int, end: int, schemas: Schemas 
     columns["identity"], columns["content"] = fingerprints(envelopes)
     columns["type"] = list(map(indexes.__getitem__, types)) if len(indexes) > 1 else 0
     columns["size"] = list(map(len, texts))
-    columns["kind"][columns["size"] == 0] = Kind.UNREADABLE
+    for index in np.flatnonzero(columns["size"] == 0).tolist():
+        texts[index] = _unreadable(records[index], schemas)
+        columns["kind"][index], columns["size"][index] = Kind.UNREADABLE, len(texts[index])
     columns["size"] += 1
     return Page(start, end, columns, tuple(indexes), b"\0".join([*texts, b""]))
 
@@ -79,6 +82,15 @@ def _unpack_group(headers: list[Headers], values: list[bytes | None], schemas: S
         envelopes.append(envelope)
         extensions.append(others or {})
     return Columns(envelopes, extensions)
+
+
+def _unreadable(record: Record, schemas: Schemas) -> bytes:
+    """It is read a second time for its cause, which the common path then need not carry."""
+    try:
+        unpack(headers_of(record), record.value(), schemas)
+    except Unreadable as error:
+        return UnreadableRecord.of(record, error).to_json()
+    raise AssertionError("A record is unreadable each time that it is read.")
 
 
 def _rendered(events: Columns) -> list[bytes]:

@@ -35,6 +35,14 @@ class HistoryChanged(Unavailable):
         super().__init__("kafka", f"The records of {topic} before offset {entry.end} have changed.")
 
 
+class SegmentLost(Unavailable):
+    """It is not where its entry says, and the topic no longer has its records."""
+
+    def __init__(self, topic: str, entry: SegmentEntry) -> None:
+        super().__init__("kafka", f"The segment of {topic} at offset {entry.start} cannot be read.")
+        self.entry = entry
+
+
 class SegmentReader:
     def __init__(
         self,
@@ -106,6 +114,8 @@ class SegmentReader:
 
     async def _remake(self, reader: Reader, entry: SegmentEntry) -> Segment:
         source, pages = self.source, [Page(entry.start, entry.start)]
+        if entry.start < (await source.cluster.extent(source.partition[0]))[1]:
+            raise SegmentLost(source.partition[0], entry)
         if entry.location:
             place = f"{source.partition[0]} at offset {entry.start}"
             log.warning("The segment of %s is lost or damaged, so its records are read", place)

@@ -3,9 +3,10 @@
 import numpy as np
 import zstandard
 from msgspec import Struct
+from xxhash import xxh3_64_digest
 
 from playfold.engine.events.page import RECORD, Array, Kind, Page, types_in
-from playfold.engine.history.directory import SegmentEntry
+from playfold.engine.history.directory import SegmentEntry, SegmentLocation
 from playfold.platform.formats import Formats
 
 SEGMENT_BYTES = 1 << 20
@@ -49,6 +50,10 @@ def segment_key(playbook: str, start: int) -> str:
     return f"{playbook}/{start}"
 
 
+def location_of(value: bytes, partition: int, offset: int) -> SegmentLocation:
+    return SegmentLocation(partition, offset, len(value), xxh3_64_digest(value))
+
+
 def segment_end(page: Page, size: int = SEGMENT_BYTES) -> int | None:
     """Where a segment that begins with this page ends, or None if the page is too short to tell.
 
@@ -63,7 +68,7 @@ def segment_end(page: Page, size: int = SEGMENT_BYTES) -> int | None:
 def entry_of(page: Page, history_id: str, series: str, count: int) -> SegmentEntry:
     """`count` is the number that the record after the page will have."""
     kinds = page.records["kind"]
-    repeats = np.where(kinds == Kind.UNREADABLE, 0, kinds).astype(np.uint8)
+    repeats = np.where(kinds >= Kind.UNREADABLE, 0, kinds).astype(np.uint8)
     packed = zstandard.compress(repeats.tobytes()) if repeats.any() else b""
     return SegmentEntry(
         history_id, series, page.start, page.end, count, page.last_time or 0, packed

@@ -16,6 +16,7 @@ from playfold.engine.views.records import (
     Head,
     Heartbeat,
     KeyedHead,
+    RetentionStatus,
     State,
     StatePatch,
     Stored,
@@ -49,6 +50,7 @@ class Checkpoints:
         self.schemas: dict[str, dict[SchemaId, ResolvedSchema]] = {}
         self.segments: dict[str, dict[int, SegmentEntry]] = {}
         """By playbook, and then by the segment's first offset."""
+        self.retention: dict[str, RetentionStatus] = {}
         self.emits: dict[str, EmitCursor] = {}
         self.changes: dict[str, ChangesCursor] = {}
         self.triggers: dict[str, TriggerCursor] = {}
@@ -76,6 +78,19 @@ class Checkpoints:
             if not build.rolling or (head and head.live_at is not None):
                 break
         return definition.builds[-1]
+
+    def to_continue(self, definition: Definition) -> Build | None:
+        """The build whose state a new one would start from: the last live one, if there is any."""
+        if found := self.last_live(definition):
+            return found[0]
+        return next((one for one in reversed(definition.lineage) if self.has_state(one)), None)
+
+    def has_state(self, build: Build) -> bool:
+        """False until it has begun, and while it is still copying the state that it continues."""
+        head = self.of(build)
+        return head is not None and not (
+            build.continues and head.live_at is None and head.position == build.origin.start
+        )
 
     def writes(
         self, build: str, head: Head, changes: Sequence[dict[str, bytes]]
@@ -126,6 +141,8 @@ class Checkpoints:
                 self.segments.setdefault(playbook, {})[entry.start] = entry
             case [playbook, "@segment", start], None if start.isdecimal():
                 self.segments.get(playbook, {}).pop(int(start), None)
+            case [playbook, "@retention"], RetentionStatus() as status:
+                self.retention[playbook] = status
             case [_, "@emit", _], EmitCursor() as emit:
                 self.emits[key] = emit
             case [_, "@changes", _], ChangesCursor() as changes:

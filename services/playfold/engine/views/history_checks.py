@@ -8,8 +8,14 @@ from playfold.platform.topic_metadata import TopicMetadata
 _NEEDED_BEHIND = 100_000
 
 
-def history_stall(build: Build, position: int, history: TopicMetadata | None) -> Stall | None:
-    """Why a view that has read up to `position` must not go on, or None if it may."""
+def history_stall(
+    build: Build, position: int, history: TopicMetadata | None, *, trims: bool = False
+) -> Stall | None:
+    """Why a view that has read up to `position` must not go on, or None if it may.
+
+    Where Playfold `trims` the topic, the start to give is that of the segments.
+    """
+    needed_from = position if trims else max(build.origin.start, position - _NEEDED_BEHIND)
     accept = f"`playfold rebuild {build.playbook} {build.name} --from-earliest`"
     if history is None:
         error = f"The history topic was deleted. To go on with an empty one, run {accept}."
@@ -20,7 +26,7 @@ def history_stall(build: Build, position: int, history: TopicMetadata | None) ->
             f"The history topic has {history.partitions} partitions, so its events have no order. "
             f"Copy them to a new playbook, or recreate the topic with one and run {accept}."
         )
-    elif (history.start or 0) > max(build.origin.start, position - _NEEDED_BEHIND):
+    elif (history.start or 0) > needed_from:
         error = (
             f"The history's records before offset {history.start} were deleted. "
             f"To fold those that are left, run {accept}."

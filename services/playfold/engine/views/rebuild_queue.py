@@ -4,7 +4,7 @@ The choice depends only on the catalog and the checkpoints, so every folder make
 a restart keeps the order.
 """
 
-from playfold.engine.catalog.model import Build, Playbook
+from playfold.engine.catalog.model import Build, Definition, Playbook
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.records import build_key
 
@@ -30,10 +30,18 @@ def obsolete(playbook: Playbook, checkpoints: Checkpoints) -> list[str]:
     """The builds whose checkpoints may be deleted, since no caller can be answered from them."""
     keys = []
     for definition in playbook.definitions.values():
-        kept = set()
+        kept = set[str]()
         if definition.builds and not (playbook.retired or definition.retired):
-            kept.add(definition.builds[-1].id)
-            if previous := checkpoints.last_live(definition):
-                kept.add(previous[0].id)
+            kept = _needed(definition, checkpoints)
         keys += [build_key(b) for b in definition.builds if b.id not in kept and checkpoints.of(b)]
     return keys
+
+
+def _needed(definition: Definition, checkpoints: Checkpoints) -> set[str]:
+    latest = definition.builds[-1]
+    needed = {latest.id, checkpoints.serving(definition).id}
+    if (found := checkpoints.last_live(definition)) and found[0].id not in definition.tainted:
+        needed.add(found[0].id)
+    if latest.continues and not checkpoints.has_state(latest):
+        needed.add(latest.continues.build)
+    return needed

@@ -128,9 +128,17 @@ class ChangesCursor(Struct, frozen=True):
     error: str | None = None
 
 
+class RetentionStatus(Struct, frozen=True):
+    """What the folder has done for a playbook that it trims. Its directory is then whole too."""
+
+    erasure_steps: int = 0
+    error: str | None = None
+
+
 OfBuild = Head | State | StatePatch | KeyState
 OfDefinition = EmitCursor | ChangesCursor | TriggerCursor
-Stored = OfBuild | OfDefinition | Heartbeat | Announced | ResolvedSchema | SegmentEntry
+OfPlaybook = Announced | ResolvedSchema | SegmentEntry | RetentionStatus
+Stored = OfBuild | OfDefinition | OfPlaybook | Heartbeat
 
 RECORDS: Formats[Stored] = Formats(
     "views", [KeyedHead, ExpiringHead, IndexedKeyState, *get_args(Stored)]
@@ -189,6 +197,10 @@ def schema_key(playbook: str, schema_id: SchemaId) -> str:
 
 def segment_entry_key(playbook: str, start: int) -> str:
     return f"{playbook}/@segment/{start}"
+
+
+def retention_key(playbook: str) -> str:
+    return f"{playbook}/@retention"
 
 
 def encode_key(state: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Creating, reading and retiring playbooks."""
+"""Creating, reading, changing and retiring playbooks."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,14 +6,16 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from pydantic import Field, field_validator
 
-from playfold.engine.catalog.commands import CreatePlaybook, RetirePlaybook
+from playfold.engine.catalog.commands import CreatePlaybook, RetirePlaybook, SetRetention
 from playfold.engine.catalog.model import Playbook
+from playfold.engine.documents.durations import retention_ms
 from playfold.engine.events.times import format_time
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.platform.http.bodies import Body
 from playfold.platform.http.operations import Operation, caller_of
 from playfold.platform.http.paging import Cursor, Limit, Listing, page_by_name
 from playfold.platform.names import check_name
+from playfold.platform.problems import InvalidInput
 from playfold.platform.settings import check_registry_url
 
 
@@ -33,6 +35,24 @@ class NewPlaybook(Body):
         return url
 
 
+class PlaybookSettings(Body):
+    """Each is an age such as `7d`, or `forever`. One that is left out stays as it is."""
+
+    keep_records: str | None = Field(
+        None, max_length=20, description="Trim the topic's older records. Segments keep them"
+    )
+    keep_events: str | None = Field(
+        None, max_length=20, description="Drop older events for good. Live views keep their state"
+    )
+
+    def age_ms(self, name: str, current: int | None) -> int | None:
+        given = getattr(self, name)
+        try:
+            return current if given is None else retention_ms(given)
+        except ValueError as error:
+            raise InvalidInput.at(f"/{name}", str(error)) from None
+
+
 @dataclass(frozen=True, slots=True)
 class PlaybookInfo:
     id: str
@@ -42,6 +62,11 @@ class PlaybookInfo:
     topic: str
     schema_registry: str | None
     created_at: str
+    keep_records_ms: int | None
+    keep_events_ms: int | None
+    """Null if they are kept for ever."""
+    retention_error: str | None
+    """Why the folder cannot trim the topic, if it cannot."""
 
 
 def routes(context: GatewayContext) -> APIRouter:
@@ -84,6 +109,21 @@ def routes(context: GatewayContext) -> APIRouter:
         """Its name, its status, and the Kafka topic that holds its history."""
         return info(await state.playbook(playbook))
 
+    @router.patch("/{playbook}")
+    async def update_playbook(
+        playbook: str, body: PlaybookSettings, request: Request
+    ) -> PlaybookInfo:
+        """Sets how long its history is kept."""
+        found = (await state.current_catalog()).playbook(playbook)
+        records = body.age_ms("keep_records", found.keep_records_ms)
+        events = body.age_ms("keep_events", found.keep_events_ms)
+        if (records, events) != (found.keep_records_ms, found.keep_events_ms):
+            stamped = stamp(caller_of(request).name, playbook)
+            await context.submit(
+                SetRetention(**stamped, keep_records_ms=records, keep_events_ms=events)
+            )
+        return info(found)
+
     @router.post("/{playbook}/retire")
     async def retire_playbook(playbook: str, request: Request) -> PlaybookInfo:
         """For good: its views are dropped. Its history and definitions stay readable."""
@@ -92,6 +132,7 @@ def routes(context: GatewayContext) -> APIRouter:
         return info(found)
 
     def info(playbook: Playbook) -> PlaybookInfo:
+        status = state.checkpoints.retention.get(playbook.id)
         return PlaybookInfo(
             id=playbook.id,
             name=playbook.created.name,
@@ -100,6 +141,9 @@ def routes(context: GatewayContext) -> APIRouter:
             topic=state.history(playbook)[0],
             schema_registry=playbook.created.schema_registry,
             created_at=format_time(playbook.created.time),
+            keep_records_ms=playbook.keep_records_ms,
+            keep_events_ms=playbook.keep_events_ms,
+            retention_error=status.error if status else None,
         )
 
     return router

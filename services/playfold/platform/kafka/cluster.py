@@ -162,6 +162,14 @@ class Cluster:
         _require_all(tps, ends, "end")
         return ends
 
+    async def delete_records(self, tp: TopicPartition, before: int) -> None:
+        """Moves the partition's start up to this offset. It needs `Delete` on the topic."""
+        await self.describe([tp[0]])  # As for `_list_offsets`.
+        asked = self._admin.delete_records(
+            [KafkaPartition(*tp, before)], request_timeout=2 * _SECONDS, operation_timeout=_SECONDS
+        )
+        await self._reply(asked, f"delete records of {tp[0]}")
+
     async def has_members(self, group: str, timeout: float) -> bool:
         """Of a consumer group, on which it needs `Describe`. `groups.py` says why it lists them."""
         asked = {group: self._admin.list_consumer_groups(request_timeout=timeout)}

@@ -67,6 +67,7 @@ class Names:
         self.runs = f"{prefix}runs"
         self.cursors = f"{prefix}cursors"
         self.sources = f"{prefix}sources"
+        self.erasures = f"{prefix}erasures"
         self.ingest_group = f"{prefix}ingest.sources"
         self.folder_group = f"{prefix}folder"
         self.runner_group = f"{prefix}runner"
@@ -111,12 +112,15 @@ def changes_topic(name: str) -> TopicSpec:
 
 def for_bots(settings: Settings) -> list[TopicSpec]:
     names = Names(settings.topic_prefix)
-    texts = TEXTS | {"max.compaction.lag.ms": str(settings.erasure_seconds * 1000)}
     return [
         TopicSpec(names.bots, BOTS_PARTITIONS, BOTS),
-        TopicSpec(names.texts, BOTS_PARTITIONS, texts),
+        TopicSpec(names.texts, BOTS_PARTITIONS, _erasable(settings)),
         TopicSpec(names.bot_runs, BOTS_PARTITIONS, RUNS),
     ]
+
+
+def _erasable(settings: Settings) -> dict[str, str]:
+    return TEXTS | {"max.compaction.lag.ms": str(settings.erasure_seconds * 1000)}
 
 
 def bots_partition(playbook: str) -> int:
@@ -129,6 +133,11 @@ def for_ingest(settings: Settings) -> list[TopicSpec]:
 
 def for_sources(settings: Settings) -> list[TopicSpec]:
     return [TopicSpec(Names(settings.topic_prefix).sources, SOURCES_PARTITIONS, _COMPACTED)]
+
+
+def for_erasures(settings: Settings) -> list[TopicSpec]:
+    """The first erasure creates it, so a deployment that never erases needs no ACL for it."""
+    return [TopicSpec(Names(settings.topic_prefix).erasures, None, _erasable(settings))]
 
 
 def for_runs(settings: Settings) -> list[TopicSpec]:

@@ -8,7 +8,6 @@ from msgspec import Raw
 from playfold.engine.events.event import (
     MAX_EVENT_BYTES,
     Headers,
-    Keyed,
     Record,
     SchemaId,
     TooLarge,
@@ -75,7 +74,7 @@ class Wrapper:
 
     def event(
         self,
-        record: Keyed,
+        record: Record,
         partition: int,
         headers: Headers,
         value: Typed | None,

@@ -1,0 +1,131 @@
+"""What an erasure looks for, and whether an event, a record or any other text holds it.
+
+A term counts inside a longer text, but not inside a longer word or number. So `cust-1` is in
+"call cust-1 today", and not in "cust-10".
+"""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from playfold.engine.events.page import Array, Kind, Page
+from playfold.engine.events.unreadable import UnreadableRecord
+
+# A letter or digit of a script that puts spaces between its words. From U+2E80 on, most do not.
+_IN_A_WORD = r"[^\W_\u2e80-\uffff]"
+# These describe an event's kind or place, and a value that matched one would take far too much.
+_NOT_SEARCHED = frozenset(
+    {"specversion", "id", "source", "type", "time", "datacontenttype", "dataschema", "data_base64"}
+)
+
+
+class _Number(str):
+    """A JSON number, as it was written. It holds a term only by being equal to it."""
+
+
+class Texts:
+    """Some strings to look for."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.texts = frozenset(texts)
+        self.encoded = [text.encode() for text in self.texts]
+        self._search = re.compile("|".join(map(_pattern, self.texts)) or "(?!)").search
+
+    def in_text(self, text: str) -> bool:
+        return self._search(text) is not None
+
+    def in_value(self, value: Any) -> bool:
+        """In any string, member's name or number of parsed JSON."""
+        return any(
+            leaf in self.texts if isinstance(leaf, _Number) else self.in_text(leaf)
+            for leaf in _leaves(value)
+        )
+
+    def in_bytes(self, raw: bytes) -> bool:
+        """In JSON, however it is escaped, or in any other bytes as UTF-8."""
+        if not self.may_be_in(raw):
+            return False
+        with suppress(ValueError, RecursionError):
+            return self.in_value(_parse(raw))
+        return self.in_text(raw.decode(errors="replace"))
+
+    def may_be_in(self, raw: bytes) -> bool:
+        """A quick test that is never wrongly false."""
+        return b"\\" in raw or any(text in raw for text in self.encoded)
+
+
+class Terms:
+    def __init__(self, subjects: Sequence[str], values: Sequence[str]) -> None:
+        self.subjects = frozenset(subjects)
+        self.values = Texts(values)
+        self.all = Texts([*subjects, *values])
+        """What runs, views and unreadable records are searched for, which have no subject."""
+
+    def found_in(self, page: Page) -> Array:
+        """The indexes of the records to erase."""
+        kinds = page.records["kind"]
+        if not (self._may_match(page.text) or (kinds == Kind.UNREADABLE).any()):
+            return np.empty(0, int)
+        pairs = zip(page.events(np.arange(len(kinds))), kinds.tolist(), strict=True)
+        return np.flatnonzero(
+            [
+                self._in_unreadable(text) if kind == Kind.UNREADABLE else self._in_event(text)
+                for text, kind in pairs
+            ]
+        )
+
+    def _may_match(self, text: bytes) -> bool:
+        return self.all.may_be_in(text) or b'"data_base64"' in text
+
+    def _in_event(self, text: bytes) -> bool:
+        if not self._may_match(text):
+            return False
+        event = _parse(text)
+        if event.get("subject") in self.subjects:
+            return True
+        wanted = self.all if is_derived(event) else self.values
+        searched = [
+            value
+            for name, value in event.items()
+            if name == "data" or not (name in _NOT_SEARCHED or isinstance(value, _Number))
+        ]
+        return wanted.in_value(searched) or wanted.in_bytes(b64decode(event.get("data_base64", "")))
+
+    def _in_unreadable(self, text: bytes) -> bool:
+        record = UnreadableRecord.from_json(text)
+        parts = record.key, record.value, *(value for _, value in record.headers)
+        return any(map(self.all.in_bytes, filter(None, parts)))
+
+
+def is_derived(event: dict[str, Any]) -> bool:
+    """Whether Playfold made it: it tells of a run, or a rule or a workflow emitted it."""
+    source: str = event["source"]
+    emitted = "depth" in event and source.startswith("/playbooks/")
+    return emitted or "callchain" in event or source.startswith("/runs/")
+
+
+def _pattern(text: str) -> str:
+    before = f"(?<!{_IN_A_WORD})" if re.match(_IN_A_WORD, text[0]) else ""
+    after = f"(?!{_IN_A_WORD})" if re.match(_IN_A_WORD, text[-1]) else ""
+    return before + re.escape(text) + after
+
+
+def _parse(text: bytes) -> Any:
+    return json.loads(text, parse_int=_Number, parse_float=_Number)
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case str() as leaf:
+                yield leaf
+            case dict() as members:
+                waiting += [*members, *members.values()]
+            case list() | tuple() as elements:
+                waiting += elements
