@@ -6,16 +6,29 @@ from msgspec import Struct
 from xxhash import xxh3_64_digest
 
 from playfold.engine.events.page import RECORD, Array, Kind, Page, types_in
+from playfold.engine.events.page_check import MAX_POSITION, InconsistentPage, check_page
 from playfold.engine.history.directory import SegmentEntry, SegmentLocation
-from playfold.platform.formats import Formats
+from playfold.platform.formats import ForeignRecord, Formats
 
 SEGMENT_BYTES = 1 << 20
+# The last event may begin just short of that size, and escapes can make its 1 MiB into six.
+MAX_TEXT_BYTES = 16 << 20
+MAX_RECORDS = 1 << 16
 
 _LEVEL = 1
 # Offsets and times are stored as differences, which are small and so compress well.
 _DIFFERENCES = ("offset", "time")
 _COMPRESSED = (*_DIFFERENCES, "size", "type", "kind")
 _HASHES = ("identity", "content")
+_COMPRESSED_BYTES = sum(RECORD[name].itemsize for name in _COMPRESSED)
+_HASH_BYTES = sum(RECORD[name].itemsize for name in _HASHES)
+
+
+class DamagedSegment(ForeignRecord):
+    """No release would have written this segment."""
+
+    def __init__(self, start: int, fault: str) -> None:
+        super().__init__(f"the segment at offset {start} is damaged: {fault}")
 
 
 class Segment(Struct, frozen=True):
@@ -31,16 +44,47 @@ class Segment(Struct, frozen=True):
     events: bytes
 
     def records(self) -> Array:
-        records = np.empty(len(self.fingerprints) // 16, RECORD)
-        _fill(records, _COMPRESSED, zstandard.decompress(self.columns))
+        """Raises `DamagedSegment`, but only if the columns cannot be unpacked."""
+        count, rest = divmod(len(self.fingerprints), _HASH_BYTES)
+        if count > MAX_RECORDS:
+            raise DamagedSegment(self.start, f"it has over {MAX_RECORDS:,} records")
+        columns = self._decompressed("columns", self.columns, MAX_RECORDS * _COMPRESSED_BYTES)
+        if rest or len(columns) != count * _COMPRESSED_BYTES:
+            raise DamagedSegment(self.start, "its columns differ in length")
+        records = np.empty(count, RECORD)
+        _fill(records, _COMPRESSED, columns)
         _fill(records, _HASHES, self.fingerprints)
         for name in _DIFFERENCES:
             records[name] = records[name].cumsum()
         return records
 
     def page(self) -> Page:
-        text = zstandard.decompress(self.events)
+        """For a segment that is known by its checksum. Raises as `records` does."""
+        text = self._decompressed("events", self.events, MAX_TEXT_BYTES)
         return Page(self.start, self.end, self.records(), self.types, text)
+
+    def check(self) -> Page:
+        """The page of a segment from outside. Raises `DamagedSegment` unless it is consistent."""
+        page = self.page()
+        if not len(page.records) <= self.count <= MAX_POSITION:
+            fault = f"it has {len(page.records):,} records, and a count of {self.count:,}"
+            raise DamagedSegment(self.start, fault)
+        if len(self.types) > len(page.records):
+            raise DamagedSegment(self.start, "it has more types than records")
+        try:
+            check_page(page)
+        except InconsistentPage as error:
+            raise DamagedSegment(self.start, str(error)) from None
+        return page
+
+    def _decompressed(self, part: str, frame: bytes, limit: int) -> bytes:
+        try:
+            # Zstandard allocates the size that a frame states, and refuses to give more.
+            if 0 <= zstandard.frame_content_size(frame) <= limit:
+                return zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False)
+        except zstandard.ZstdError:
+            raise DamagedSegment(self.start, f"its {part} cannot be decompressed") from None
+        raise DamagedSegment(self.start, f"its {part} state no size of up to {limit:,} bytes")
 
 
 SEGMENTS: Formats[Segment] = Formats("segments", [Segment])
