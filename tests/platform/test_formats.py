@@ -12,11 +12,13 @@ from playfold.agents.bots import commands
 from playfold.agents.bots.recordings import RECORDED
 from playfold.agents.bots.runs import RUN_COMMANDS
 from playfold.agents.runs.records import JOBS, RUNS
+from playfold.cli.archive.format import KEYED
 from playfold.engine.catalog.commands import COMMANDS
 from playfold.engine.catalog.fold import Catalog
 from playfold.engine.history.erasure_terms import ERASURE_TERMS
 from playfold.engine.history.segments import SEGMENTS
 from playfold.engine.sources.standing import REPORTS
+from playfold.engine.views.carried import CARRIED
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.records import RECORDS
 from playfold.engine.views.standing import standing_of
@@ -29,6 +31,7 @@ from playfold.platform.store.directory import StateDirectory
 from tests.paths import GOLDEN
 
 FORMATS = {
+    "archive": [CARRIED, KEYED],
     "bot-runs": [RUN_COMMANDS],
     "bots": [commands.COMMANDS],
     "catalog": [COMMANDS],

@@ -159,11 +159,58 @@ class CloseErasure(Command, frozen=True):
     erasure: str
 
 
+class FormerId(Struct, frozen=True):
+    """An id that a playbook had up to a position. Its views emitted events under that id."""
+
+    playbook: str
+    until: int
+
+
+class BeginImport(CreatePlaybook, frozen=True):
+    """No service sees the playbook until `EndImport`. `schemas/catalog` documents each field."""
+
+    archive: str
+    exported_at: int
+    semantics: int
+    end: Origin
+    origin: Origin
+    keep_records_ms: int | None
+    keep_events_ms: int | None
+    retired: bool
+    former_ids: tuple[FormerId, ...]
+
+
+class ImportChange(Command, frozen=True):
+    """A version or, without a source, a retirement, stamped as the command that first made it."""
+
+    type: str
+    name: str
+    source: str | None
+    history_end: Origin | None
+
+
+class ImportBuild(Command, frozen=True):
+    name: str
+    version: int
+    origin: Origin
+    skip: tuple[int, ...]
+    rolling: bool
+    emits_from: Origin | None
+    continues: Continuation | None
+    retired: bool
+    tainted: bool
+
+
+class EndImport(Command, frozen=True):
+    pass
+
+
 COMMANDS: Formats[Command] = Formats(
     "catalog",
     [
         *(CreatePlaybook, RetirePlaybook, SaveDefinition, RetireDefinition, RebuildView),
         *(ReviseDefinition, RollView, ContinueView, AddSource, RemoveSource, SetRetention),
         *(BeginErasure, EraseEvents, EndErasure, CloseErasure),
+        *(BeginImport, ImportChange, ImportBuild, EndImport),
     ],
 )

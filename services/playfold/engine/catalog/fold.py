@@ -11,13 +11,17 @@ from playfold.engine.catalog.commands import (
     SEMANTICS,
     AddSource,
     BeginErasure,
+    BeginImport,
     CloseErasure,
     Command,
     Continuation,
     ContinueView,
     CreatePlaybook,
     EndErasure,
+    EndImport,
     EraseEvents,
+    ImportBuild,
+    ImportChange,
     Origin,
     RebuildView,
     RemoveSource,
@@ -29,6 +33,7 @@ from playfold.engine.catalog.commands import (
     SetRetention,
 )
 from playfold.engine.catalog.erasures import Erasure
+from playfold.engine.catalog.imports import Imports
 from playfold.engine.catalog.model import RECALL, Build, Change, Definition, Playbook, Version, noun
 from playfold.platform.formats import UnknownFormat
 from playfold.platform.problems import Conflict, NotFound, quoted
@@ -37,6 +42,7 @@ from playfold.platform.problems import Conflict, NotFound, quoted
 class Catalog:
     def __init__(self) -> None:
         self.playbooks: dict[str, Playbook] = {}
+        self.imports = Imports()
         self._builds = 0
 
     def playbook(self, id: str) -> Playbook:
@@ -56,7 +62,9 @@ class Catalog:
         """Raises the problem that applying the command now would meet."""
         if isinstance(command, CreatePlaybook):
             self.require_free(command.playbook)
-            return
+            return self.imports.require_topic_free(command)
+        if isinstance(command, ImportChange | ImportBuild | EndImport):
+            return self.imports.check(command)
         playbook = self.playbook(command.playbook)
         if isinstance(command, ReviseDefinition | ContinueView) and command.continues:
             _require_continuable(playbook, command.name, command.continues)
@@ -100,13 +108,25 @@ class Catalog:
 
     def apply(self, command: Command) -> None:
         """Applies the command whole, or raises a problem and changes nothing."""
-        if isinstance(command, SaveDefinition) and command.semantics != SEMANTICS:
+        if isinstance(command, SaveDefinition | BeginImport) and command.semantics != SEMANTICS:
             raise UnknownFormat(f"its semantics ({command.semantics}) are newer than this release")
         self.check(command)
-        if isinstance(command, CreatePlaybook):
-            self.playbooks[command.playbook] = Playbook(command, Origin(command.history_id, 0))
-            return
-        playbook = self.playbooks[command.playbook]
+        match command:
+            case BeginImport():
+                self.imports.begin(command)
+            case CreatePlaybook():
+                self.playbooks[command.playbook] = self.imports.new_playbook(command)
+            case ImportChange():
+                self.imports.add_change(command)
+            case ImportBuild():
+                self._builds += 1
+                self.imports.add_build(command, self._builds)
+            case EndImport():
+                self.playbooks[command.playbook] = self.imports.unfinished.pop(command.playbook)
+            case _:
+                self._change(self.playbooks[command.playbook], command)
+
+    def _change(self, playbook: Playbook, command: Command) -> None:
         playbook.revision += 1
         match command:
             case RetirePlaybook():
@@ -223,6 +243,7 @@ class Catalog:
                 emits_from=emitting[0].history_end if emitting else None,
                 continues=continues,
                 erasure=erasure,
+                former_ids=playbook.former_ids,
             )
         )
 

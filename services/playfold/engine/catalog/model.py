@@ -5,9 +5,11 @@ from itertools import takewhile
 
 from playfold.engine.catalog.commands import (
     AddSource,
+    BeginImport,
     Command,
     Continuation,
     CreatePlaybook,
+    FormerId,
     Origin,
 )
 from playfold.engine.catalog.erasures import Erasures
@@ -54,6 +56,8 @@ class Build:
     """If set, it has the origin of that build, and reads on from that one's position."""
     erasure: str | None = None
     """The erasure that began it, if one did."""
+    former_ids: tuple[FormerId, ...] = ()
+    """Of its playbook."""
 
 
 @dataclass(slots=True)
@@ -68,6 +72,8 @@ class Definition:
     retired_versions: int = 0
     tainted: set[str] = field(default_factory=set)
     """The builds that may hold erased data, by id. They are dropped as soon as they can be."""
+    exported_at: int = 0
+    """If it was imported. Its timers' due times until then belong to the playbook it came from."""
 
     @property
     def lineage(self) -> list[Build]:
@@ -123,6 +129,8 @@ class Playbook:
     erasures: Erasures = field(default_factory=Erasures)
     revision: int = 0
     """How many commands have changed it."""
+    abandoned: tuple[str, ...] = ()
+    """The history ids of imports into this id that never ended, and may have left segments."""
 
     @property
     def id(self) -> str:
@@ -131,6 +139,14 @@ class Playbook:
     @property
     def partition(self) -> int:
         return self.created.partition
+
+    @property
+    def imported(self) -> BeginImport | None:
+        return self.created if isinstance(self.created, BeginImport) else None
+
+    @property
+    def former_ids(self) -> tuple[FormerId, ...]:
+        return self.imported.former_ids if self.imported else ()
 
     def definition(self, type: str, name: str) -> Definition:
         try:

@@ -1,0 +1,1 @@
+"""`playfold export` and `playfold import`, and the archive that passes between them."""
