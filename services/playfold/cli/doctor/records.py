@@ -73,7 +73,7 @@ async def check_records(
 
 def _read(cluster: Cluster, spec: TopicSpec, message: Message) -> None:
     names, value = cluster.names, message.value()
-    tombstone = value is None and spec.config["cleanup.policy"] == "compact"
+    tombstone = value is None and "compact" in spec.config["cleanup.policy"]
     if not (tombstone or (spec.name == names.texts and message.key() == TICK_KEY.encode())):
         schemas = "ingest" if spec.name == names.cursors else spec.name.removeprefix(names.prefix)
         record, _ = read_fields(schemas, value or b"")
