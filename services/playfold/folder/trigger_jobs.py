@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from playfold.agents.runs.records import JOBS, Job, key_of, partition_of
+from playfold.agents.runs.record_keys import shared_key
+from playfold.agents.runs.records import JOBS, Job, partition_of
 from playfold.platform.backoff import Backoff
 from playfold.platform.clock import now_ms
 from playfold.platform.kafka import Cluster, KafkaDown, ProducerRecord
-from playfold.platform.topic_metadata import TopicMetadata
+from playfold.platform.topic_metadata import TopicMetadata, unwritable
 
 log = logging.getLogger(__name__)
 
@@ -40,17 +41,17 @@ class JobsTopic:
         except KafkaDown as problem:
             self.metadata = None
             return self._note(problem.detail)
-        self.metadata = topic if topic and topic.writable else None
-        if self.metadata is None:
-            return self._note("It is missing, or has too few replicas in sync.")
-        self._note(self._commit_failure)
+        cause = unwritable(topic)
+        self.metadata = None if cause else topic
+        self._note(f"{cause.capitalize()}." if cause else self._commit_failure)
 
     def records(self, jobs: Iterable[Job]) -> list[ProducerRecord]:
         """A run's time-outs count from now, however long its job had to wait."""
         assert self.metadata
         records, now = [], now_ms()
         for job in jobs:
-            key, value = key_of(job.playbook, job.run_id), JOBS.encode(replace(job, time=now))
+            # Safe on a compacted topic too, where the run's other records have keys of their own.
+            key, value = shared_key(job.playbook, job.run_id), JOBS.encode(replace(job, time=now))
             partition = partition_of(key, self.metadata.partitions)
             records.append(ProducerRecord(self._name, value, (), key, partition))
         return records

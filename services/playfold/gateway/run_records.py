@@ -100,12 +100,16 @@ def shown(record: Job | Started | Ended) -> Run:
 
 def require_readable(row: Row) -> None:
     if row.stage == "unreadable":
-        detail = f"The run {row.run_id!r} is stored in a format that this gateway cannot read."
+        detail = "The run is stored in a format that this gateway cannot read."
         raise Unavailable("starting", f"{detail} It needs an upgrade.")
 
 
 def require_same(row: Row, job: Job) -> None:
     require_readable(row)
+    if row.stage == "erased":
+        raise Conflict(
+            "taken", "A run with this `run_id` was erased. Give this one a `run_id` of its own."
+        )
     if row.digest != job.digest:
         raise Conflict(
             "taken",
@@ -138,6 +142,7 @@ class Progress:
     def __init__(self, run_store: RunStore) -> None:
         self._run_store = run_store
         self._cache: LRUCache[str, _JournalPrefix] = LRUCache(_CACHED_RUNS)
+        run_store.on_erased.append(self._cache.clear)
 
     async def of(self, job: Job, row: Row) -> dict[str, Any]:
         """The members that the run's record will have once it ends, as they stand now."""
@@ -148,7 +153,8 @@ class Progress:
             read = _JournalPrefix(
                 read.records + len(unread), (*read.entries, *steps_and_calls(new))
             )
-        self._cache[job.id] = read
+        if not index.is_erased(row.key):
+            self._cache[job.id] = read
 
         def called(key: str) -> str | None:
             run_id = called_id(job, key)

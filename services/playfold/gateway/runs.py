@@ -118,8 +118,8 @@ class Runs:
         run = await self._shown(record)
         if not (isinstance(record, Started) and run.type == "workflow"):
             return run
-        row = self._run_store.index.find(row.playbook, row.run_id) or row
-        if row.ended:  # Just now, and its journal has left the index.
+        row = self._run_store.index.row(row.key) or row
+        if _has_ended(row):  # Just now, and its journal has left the index.
             return await self._shown(await self._latest(row, 0, stopping))
         return replace(run, record=run.record | await self._progress.of(record.job, row))
 
@@ -144,18 +144,19 @@ class Runs:
         self, row: Row, wait: float, stopping: asyncio.Event
     ) -> Job | Started | Ended:
         """Waits for the run's end, unless this gateway is stopping: the run goes on without it."""
+        run_id = row.run_id
         if wait and not _has_ended(row):
             await first(self._run_store.until(row, _has_ended, wait), stopping.wait())
-            row = self._run_store.index.find(row.playbook, row.run_id) or row
+            row = self._run_store.index.row(row.key) or row
         require_readable(row)
         (record,) = await self._run_store.read([row.address])
         if not isinstance(record, Job | Started | Ended):
-            raise _no_such_run(row.playbook, row.run_id)
+            raise _no_such_run(row.playbook, run_id)
         return record
 
 
 def _has_ended(row: Row) -> bool:
-    return row.ended or row.stage == "unreadable"
+    return row.ended or row.stage in ("unreadable", "erased")
 
 
 def _no_such_run(id: str, run_id: str) -> NotFound:

@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
+from playfold.agents.runs.record_keys import run_hash
 from playfold.agents.runs.records import (
     RUNS,
     Ended,
@@ -14,7 +16,6 @@ from playfold.agents.runs.records import (
     Started,
     called_id,
     ending,
-    key_of,
 )
 from playfold.agents.runs.run_events import end_event, start_event
 from playfold.agents.runs.steps import steps_and_calls, steps_record
@@ -52,8 +53,8 @@ class PartitionContext:
     jobs_partition: int
     runs_partition: int
     """Where in the runs topic their records go."""
-    open: dict[tuple[str, str], "OpenRun"]
-    """The runs that have not ended, by playbook and run id."""
+    open: dict[bytes, "OpenRun"]
+    """The runs that have not ended, by the hash of their ids."""
 
 
 class OpenRun:
@@ -75,7 +76,8 @@ class OpenRun:
         self._interrupt: asyncio.Timeout | None = None
         """Set while the handler runs. Expiring it cancels the handler, and the calls it awaits."""
         self._called: set[str] = set()
-        context.open[job.playbook, job.run_id] = self
+        self._hash = run_hash(job.playbook, job.run_id)
+        context.open[self._hash] = self
 
     async def start(self, offset: int | None = None) -> None:
         if not self._started:
@@ -95,7 +97,7 @@ class OpenRun:
         return await self.end(outcome)
 
     def notice_cancel(self) -> None:
-        """Call when a `Cancel` of this run is read. One that is read earlier, `finish` finds."""
+        """Call when this run is cancelled or erased. If that was earlier, `finish` finds it."""
         if self._interrupt and not self._interrupt.expired() and self._cancellation():
             self._interrupt.reschedule(0)
 
@@ -112,8 +114,15 @@ class OpenRun:
         finally:
             self._interrupt = None
 
+    def _is_erased(self, run_id: str) -> bool:
+        row = self._find(run_id)
+        return row is not None and row.stage == "erased"
+
     def _cancellation(self) -> Problem | None:
-        cancel = self._context.run_store.index.cancels.get((self.job.playbook, self.job.run_id))
+        index = self._context.run_store.index
+        if index.is_erased(self._hash):
+            return _erased()
+        cancel = index.cancels.get(self._hash)
         if cancel is None or cancel.job_id != self.job.id:
             return None
         return Conflict("cancelled", f"The run {self.job.run_id} was cancelled by {cancel.caller}.")
@@ -133,7 +142,7 @@ class OpenRun:
             type = self.job.type if self.job.type in self._context.handlers else "other"
             ENDED.labels(type, self._ended.status).inc()
             await self._write([self._ended], [end_event(self._ended)])
-        self._context.open.pop((self.job.playbook, self.job.run_id), None)
+        self._context.open.pop(self._hash, None)
         return self._ended
 
     async def commit(self, records: Sequence[Journalled], events: Sequence[Outgoing] = ()) -> None:
@@ -173,6 +182,11 @@ class OpenRun:
         known = run_id in self._called or self._find(run_id)
         return run_id if known else None
 
+    async def was_erased(self, run_id: str) -> bool:
+        """Whether any gateway has erased this other run of the playbook."""
+        await retrying(self._context.run_store.sync)
+        return self._is_erased(run_id)
+
     async def earlier_endings(self, keys: Iterable[str]) -> list[Ended]:
         """The endings of the runs that were called under these keys, if Kafka still has them."""
         rows = (self._find(called_id(self.job, key)) for key in keys)
@@ -182,6 +196,8 @@ class OpenRun:
     async def _earlier_ending(self, run_id: str) -> Ended | None:
         if (row := self._find(run_id)) is None:
             return None
+        if row.stage == "erased":
+            raise _erased()
         (record,) = await self._read([row]) if row.stage != "unreadable" else [None]
         if not isinstance(record, Ended):
             raise Problem(f"The record of the run {run_id}, which this one called, is lost.")
@@ -208,9 +224,13 @@ class OpenRun:
         events: Sequence[Outgoing],
         job_offset: int | None = None,
     ) -> None:
+        if self._is_erased(self.job.run_id):
+            return
         job, names, partition = self.job, self._context.names, self._context.runs_partition
-        key = key_of(job.playbook, job.run_id)
-        outgoing = [ProducerRecord(names.runs, RUNS.encode(r), (), key, partition) for r in records]
+        key = partial(self._context.run_store.new_key, names.runs, job.playbook, job.run_id)
+        outgoing = [
+            ProducerRecord(names.runs, RUNS.encode(r), (), key(), partition) for r in records
+        ]
         history = names.history(job.playbook) if events and job.listed else None
         if history:
             outgoing += [ProducerRecord(history, event.value, event.headers) for event in events]
@@ -224,6 +244,10 @@ class OpenRun:
         if write := self._last_write:
             position = await asyncio.shield(write.stored)
             self.position, self._last_write = position if write.history else self.position, None
+
+
+def _erased() -> Problem:
+    return Conflict("cancelled", "The run was erased.")
 
 
 def abandoned() -> Problem:

@@ -18,6 +18,7 @@ from playfold.platform.kafka import (
     Transactions,
 )
 from playfold.platform.kafka.clients import MAX_RECORD_BYTES
+from playfold.platform.topic_metadata import unwritable
 from playfold.runner.metrics import COMMIT_SECONDS
 
 log = logging.getLogger(__name__)
@@ -93,11 +94,12 @@ class Outbox:
             batch.append(write)
             size += sum(len(record.value or b"") for record in write.records)
         histories = {write.history for write in batch if write.history}
-        unwritable = histories
+        waiting = histories
         with suppress(KafkaDown):
-            unwritable = histories - await self._writable(histories)
-        self._isolate(unwritable)
-        batch = [write for write in batch if write.history not in unwritable]
+            described = await self._cluster.describe(histories)
+            waiting = {name for name in histories if unwritable(described.get(name))}
+        self._isolate(waiting)
+        batch = [write for write in batch if write.history not in waiting]
         starting = {write.job_offset for write in batch if write.job_offset is not None}
         consumed = self._consumed(starting)
         # The position on the runs topic is only for lag tools, so it waits for an idle moment.
@@ -108,7 +110,7 @@ class Outbox:
         try:
             await self._commit(batch, consumed if offsets else None)
         except KafkaDown as problem:
-            self._isolate(histories - unwritable)
+            self._isolate(histories - waiting)
             if not isinstance(problem, Aborted):
                 raise
             log.warning("%s", problem)
@@ -134,8 +136,8 @@ class Outbox:
     async def _commit_alone(self, history: str, write: Write) -> str | None:
         """Gives None if the write was committed, and otherwise the cause."""
         try:
-            if not await self._writable({history}):
-                return "It is missing, or has too few replicas in sync."
+            if cause := unwritable(await self._cluster.describe_one(history)):
+                return f"{cause.capitalize()}."
         except KafkaDown as problem:
             return problem.detail
         try:
@@ -153,8 +155,3 @@ class Outbox:
         for write in batch:
             del self._queue[write]
             write.stored.set_result(positions[write.history] if write.history else None)
-
-    async def _writable(self, topics: set[str]) -> set[str]:
-        """Checked first, since a commit to a missing topic fails only after its time-out."""
-        described = await self._cluster.describe(topics)
-        return {topic for topic, history in described.items() if history and history.writable}

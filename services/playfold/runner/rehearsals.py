@@ -12,6 +12,7 @@ from playfold.agents.bots.recordings import (
     BotRunEnded,
     BotRunOpened,
     Recorded,
+    read_recording_key,
     rewritten,
 )
 from playfold.agents.bots.redaction import RECORD_MS, Redactor
@@ -41,16 +42,16 @@ class _MemoryErased(Exception):
 async def run_rehearsal(context: JobContext, run: OpenRun) -> bytes:
     """A replay changes nothing, so the next runner may safely begin again."""
     plan = msgspec.json.decode(run.job.input, type=Plan)
-    slots, replays, lost = context.model_slots, [], []
+    slots, replays = context.model_slots, {}
     for recording in plan.runs:
         # The slots also bound how many records are in memory.
         async with slots.playbook_slot(run.job.playbook), slots.shared_slot(plan.model):
-            replay = await _replay(context, run.job, plan, recording)
-        if replay:
-            replays.append(replay)
-        else:
-            lost.append(recording.run_id)
-    return msgspec.json.encode(concluded(replays, lost))
+            if not await run.was_erased(recording.key):
+                replays[recording] = await _replay(context, run.job, plan, recording)
+    # Asked again, since a replay quotes its recording, which may have been erased meanwhile.
+    kept = {one: it for one, it in replays.items() if it and not await run.was_erased(one.key)}
+    lost = [recording.run_id for recording in plan.runs if recording not in kept]
+    return msgspec.json.encode(concluded(list(kept.values()), lost))
 
 
 async def _replay(context: JobContext, job: Job, plan: Plan, recording: Recording) -> Replay | None:
@@ -58,6 +59,8 @@ async def _replay(context: JobContext, job: Job, plan: Plan, recording: Recordin
         return None
     records = await retrying(lambda: _read(context.cluster, recording))
     if not records or not isinstance(records[0], BotRunOpened):
+        return None
+    if not any(isinstance(record, BotRunEnded) for record in records):  # It is being erased.
         return None
     for _ in range(_ATTEMPTS):
         with suppress(_MemoryErased):
@@ -125,7 +128,10 @@ async def _current_bot(context: JobContext, job: Job) -> BotTransaction:
 
 async def _read(cluster: Cluster, recording: Recording) -> list[Recorded]:
     """A recorded run's records that Kafka still has, or none if they are too large."""
-    source, key = (cluster.names.runs, recording.partition), recording.key.encode()
+    source, run = (
+        (cluster.names.runs, recording.partition),
+        read_recording_key(recording.key.encode()),
+    )
     starts, end = await cluster.starts([source]), await cluster.end(source)
     position = max(recording.start, starts.get(source, 0))
     if recording.end > end:  # The topic was recreated.
@@ -134,7 +140,7 @@ async def _read(cluster: Cluster, recording: Recording) -> list[Recorded]:
     with Reader(cluster.clients) as reader:
         async for batch in reader.between(source, position, recording.end):
             for message in batch.messages:
-                if message.key() == key:
+                if read_recording_key(message.key()) == run:
                     with suppress(ForeignRecord):  # The `RunStore` has counted it.
                         records.append(_decode(message.value() or b""))
                         size += len(message)

@@ -76,9 +76,9 @@ class Runner:
         backoffs = self._backoffs[partition]
         return RunnerTask(context.cluster, run_store, handlers, timers, partition, backoffs)
 
-    def _notice_cancel(self, playbook: str, run_id: str) -> None:
+    def _notice_cancel(self, hash: bytes) -> None:
         for task in self._tasks.running.values():
-            if run := task.open.get((playbook, run_id)):
+            if run := task.open.get(hash):
                 run.notice_cancel()
 
     def _forget_revoked(self, assigned: frozenset[int]) -> None:

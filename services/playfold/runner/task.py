@@ -9,6 +9,7 @@ import logging
 from collections.abc import Collection, Coroutine, Mapping
 from typing import Any, NoReturn
 
+from playfold.agents.runs.record_keys import run_hash
 from playfold.agents.runs.records import Job, Journalled, Parent, Started, Trigger
 from playfold.agents.runs.store.rows import Row
 from playfold.agents.runs.store.run_store import RunStore
@@ -42,7 +43,7 @@ class RunnerTask(PartitionTask):
         backoffs: dict[str, Backoff],
     ) -> None:
         self.transactional_id = f"{cluster.names.runner_group}.{partition}"
-        self.open: dict[tuple[str, str], OpenRun] = {}
+        self.open: dict[bytes, OpenRun] = {}
         self._cluster = cluster
         self._run_store = run_store
         self._handlers = handlers
@@ -97,7 +98,8 @@ class RunnerTask(PartitionTask):
                 lost.add(run)
         for run in list(self.open.values()):
             playbook, called_by = run.job.playbook, run.job.parent and run.job.parent.run_id
-            if called_by and (parent := self.open.get((playbook, called_by))) and run not in lost:
+            parent = self.open.get(run_hash(playbook, called_by)) if called_by else None
+            if parent and run not in lost:
                 parent.calling = run  # It continues when its parent reaches that step again.
             elif run in lost:
                 self._launch(run, run.end(Problem("Kafka no longer has its journal.")))

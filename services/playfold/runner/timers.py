@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from playfold.agents.definitions import Documents
-from playfold.agents.runs.records import Job, key_of, partition_of
+from playfold.agents.runs.record_keys import shared_key
+from playfold.agents.runs.records import Job, partition_of
 from playfold.agents.runs.store.run_store import RunStore
 from playfold.agents.triggers.jobs import timer_job
 from playfold.agents.triggers.timetable import Timetable
@@ -57,7 +58,7 @@ class Timers:
         self._seen: int | None = -1
         """The position in the catalog as of which it has the entries."""
 
-    async def run(self, open: Mapping[_Name, OpenRun], start: Callable[[Job], None]) -> NoReturn:
+    async def run(self, open: Mapping[bytes, OpenRun], start: Callable[[Job], None]) -> NoReturn:
         """`open` has the partition's runs that have not ended, and `start` must add to it."""
         while True:
             try:
@@ -71,7 +72,7 @@ class Timers:
             wake = min([now + _LONGEST_SLEEP_MS, *times])
             await self._replica.changed.until(self._catalog_changed, (wake - now) / 1000)
 
-    async def due_jobs(self, open: Mapping[_Name, OpenRun]) -> list[Job]:
+    async def due_jobs(self, open: Mapping[bytes, OpenRun]) -> list[Job]:
         """The jobs to start now. The caller starts them before it asks again."""
         await self._follow_catalog()
         now = self._clock()
@@ -124,7 +125,7 @@ class Timers:
             (playbook.id, definition.name): definition
             for playbook in self._replica.catalog.playbooks.values()
             for definition in playbook.active(WORKFLOW)
-            if partition_of(key_of(playbook.id, definition.name), partitions) == self._partition
+            if partition_of(shared_key(playbook.id, definition.name), partitions) == self._partition
         }
 
     async def _timetable(self, name: _Name, definition: Definition) -> Timetable:

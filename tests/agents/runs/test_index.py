@@ -1,11 +1,13 @@
 from contextlib import closing
-from itertools import combinations
+from itertools import combinations, permutations
 
 import pytest
 
+from playfold.agents.runs.record_keys import RunKey, run_hash
 from playfold.agents.runs.records import (
     Cancel,
     Claim,
+    Erased,
     Job,
     Journalled,
     Reclaim,
@@ -18,6 +20,7 @@ from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress
 from playfold.platform.problems import Conflict, Unavailable
 from playfold.platform.store.key_value import KeyValueStore
 
+RUN = RunKey("shop", run_hash("shop", "r"))
 EXTENTS = {("jobs", 0): Extent("j", 0, 1000), ("runs", 0): Extent("r", 0, 1000)}
 
 
@@ -54,7 +57,7 @@ def filled(store, *records, run_id=None):
     for offset, record in enumerate(records):
         topic = "jobs" if isinstance(record, Job | Claim | Cancel) else "runs"
         id = run_id or getattr(record, "job", record).run_id
-        index.apply("shop", id, record, RecordAddress(topic, 0, offset))
+        index.apply(RunKey("shop", run_hash("shop", id)), record, RecordAddress(topic, 0, offset))
     return index
 
 
@@ -180,7 +183,7 @@ def test_the_whole_index_is_discarded_if_either_topic_no_longer_matches_it(store
 
 
 def test_a_run_that_was_set_aside_is_read_again_by_a_release_with_other_formats(store, monkeypatch):
-    opened(store).set_aside("shop", "r", 0, RecordAddress("jobs", 0, 7), job=True)
+    opened(store).set_aside(RUN, 0, RecordAddress("jobs", 0, 7), job=True)
     assert [row.offset for row in opened(store).unfinished(0, "unreadable")] == [7]
 
     monkeypatch.setattr("playfold.agents.runs.store.index._KNOWN_FORMATS", b"newer")
@@ -192,10 +195,24 @@ def test_a_run_that_was_set_aside_is_read_again_by_a_release_with_other_formats(
 def test_a_cancel_waits_for_its_run_to_end_whichever_is_read_first(index_of):
     cancel, ended = Cancel("j", 1, "ada"), ending(job(), b"1", {}, 2)
 
-    assert index_of(job(), cancel, run_id="r").cancels == {("shop", "r"): cancel}
-    assert index_of(cancel, Started(job(), 0), run_id="r").cancels == {("shop", "r"): cancel}
+    assert index_of(job(), cancel, run_id="r").cancels == {RUN.hash: cancel}
+    assert index_of(cancel, Started(job(), 0), run_id="r").cancels == {RUN.hash: cancel}
     assert index_of(job(), cancel, ended, run_id="r").cancels == {}
     assert index_of(ended, job(), cancel, run_id="r").cancels == {}
+
+
+def test_an_erased_run_is_neither_shown_nor_work_whatever_is_read_before_or_after(index_of):
+    records = job(), Started(job(), 0), Cancel("j", 1, "ada"), ending(job(), b"1", {}, 2), Erased(3)
+    for order in permutations(records):
+        index = index_of(*order, job(id="again", time=4), run_id="r")
+        assert (index.row(RUN.hash).stage, index.row(RUN.hash).run_id) == ("erased", "")
+        assert (index.newest("shop", 9), index.all_unfinished(), index.cancels) == ([], [], {})
+
+
+def test_the_id_of_an_erased_run_is_free_again_once_the_erasure_has_expired(index_of):
+    later = job(id="later", time=KEPT_MS + 3)
+    for order in permutations([Erased(3), later]):
+        assert index_of(*order, run_id="r").find("shop", "r").id == "later"
 
 
 def test_a_cancel_whose_run_never_ends_expires(index_of):

@@ -3,6 +3,7 @@ import json
 import msgspec
 import pytest
 
+from playfold.agents.runs.record_keys import RunKey, read_key, run_hash
 from playfold.agents.runs.records import (
     JOBS,
     RUNS,
@@ -11,7 +12,6 @@ from playfold.agents.runs.records import (
     ending,
     partition_of,
     problem_of,
-    read_key,
 )
 from playfold.agents.runs.run_events import end_event
 from playfold.platform.problems import Cause, Conflict, InvalidInput, Problem, Unavailable
@@ -27,7 +27,9 @@ def test_every_release_must_place_and_compare_requests_alike():
 
 
 def test_only_a_runs_own_keys_are_read():
-    assert read_key(b"shop/a:1") == ("shop", "a:1")
+    run = RunKey("shop", run_hash("shop", "a:1"))
+    assert run.erased_key == "shop/#f02b06f196e8461ebf629be44c5d9bf0/erased"
+    assert {read_key(key.encode()) for key in ("shop/a:1", run.own_key(), run.erased_key)} == {run}
     for key in (None, b"", b"@bot/shop/a", b"shop/", b"shop/a/b", b"shop/\xff"):
         assert read_key(key) is None
 

@@ -1,9 +1,11 @@
 """The recording of a bot's run: its input, tool calls and output, kept on the runs topic.
 
-A run's records share a key and a partition. The run's `OpenRun` and `EndRun` say where they lie.
+A run's records share a partition, and its `OpenRun` and `EndRun` say where they lie. Their keys are
+its `recording_key`, which a compacted topic needs with a unique ending.
 Each `bytes` field is JSON, with references in place of the memories' texts.
 """
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,9 +13,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from playfold.agents.bots.references import rewrite_value
+from playfold.agents.runs.record_keys import RunKey, run_hash
 from playfold.platform.formats import Formats
 
 KEY_PREFIX = "@bot/"
+_KEY = re.compile(rb"(%b([a-z0-9-]+)/[a-z0-9-]+/[0-9a-z-]+)(/[0-9a-f]+)?" % KEY_PREFIX.encode())
 
 Effect = Literal["read", "action"]
 
@@ -64,3 +68,11 @@ def rewritten(record: Recorded, rewrite: Callable[[bytes], bytes]) -> Recorded:
 
 def recording_key(playbook: str, bot: str, run: str) -> str:
     return f"{KEY_PREFIX}{playbook}/{bot}/{run}"
+
+
+def read_recording_key(key: bytes | None) -> RunKey | None:
+    """The run whose record has this key. In the index of runs, its `recording_key` is its id."""
+    if match := _KEY.fullmatch(key or b""):
+        playbook = match[2].decode()
+        return RunKey(playbook, run_hash(playbook, match[1].decode()))
+    return None

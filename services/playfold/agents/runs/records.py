@@ -1,8 +1,7 @@
-"""What the jobs and runs topics hold. Every record's key is `<playbook>/<run id>`."""
+"""What the jobs and runs topics hold. `record_keys.py` has the records' keys."""
 
 import hashlib
 import json
-import re
 import uuid
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -21,8 +20,6 @@ RUN_ID = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,127}"
 
 Ending = Literal["succeeded", "rejected", "failed"]
 TriggerKind = Literal["event", "cron", "every"]
-
-_KEY = re.compile(rb"([a-z][a-z0-9-]*)/([A-Za-z0-9][A-Za-z0-9._:~-]{0,127})")
 
 MAX_JOB_BYTES = 2 << 20
 """The limit on any job's input. A caller's input to a definition has a lower one."""
@@ -119,18 +116,16 @@ class Ended(Struct, frozen=True):
     """A JSON object, whose members depend on the job's type."""
 
 
+class Erased(Struct, frozen=True):
+    """The run is never shown or carried out again. Unlike a tombstone, it outlasts compaction."""
+
+    time: int
+
+
 JOBS: Formats[Job | Claim | Cancel] = Formats("jobs", [Job, Claim, Reclaim, Cancel])
-RUNS: Formats[Started | Journalled | Ended] = Formats("runs", [Started, Journalled, Ended])
-
-
-def key_of(playbook: str, run_id: str) -> str:
-    return f"{playbook}/{run_id}"
-
-
-def read_key(key: bytes | None) -> tuple[str, str] | None:
-    """The playbook and the run's id, or None for a key that is not a run's, such as `@bot/…`."""
-    match = _KEY.fullmatch(key or b"")
-    return (match[1].decode(), match[2].decode()) if match else None
+RUNS: Formats[Started | Journalled | Ended | Erased] = Formats(
+    "runs", [Started, Journalled, Ended, Erased]
+)
 
 
 def called_id(job: Job, key: str) -> str:

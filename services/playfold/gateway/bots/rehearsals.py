@@ -93,12 +93,13 @@ class Rehearsals:
             return {}
         if not all((row := self._run_store.index.find(playbook, id)) and row.ended for id in ids):
             await self._run_store.sync()
-        rows = list(filter(None, (self._run_store.index.find(playbook, id) for id in ids)))
+        rows = {id: row for id in ids if (row := self._run_store.index.find(playbook, id))}
         found = dict.fromkeys(ids, EXPIRED)
-        for row in rows:
-            if not row.ended:
-                found[row.run_id] = UNREADABLE if row.stage == "unreadable" else RUNNING
-        for record in await self._run_store.read([row.address for row in rows if row.ended]):
+        for id, row in rows.items():
+            if not (row.ended or row.stage == "erased"):
+                found[id] = UNREADABLE if row.stage == "unreadable" else RUNNING
+        ended = [row.address for row in rows.values() if row.ended]
+        for record in await self._run_store.read(ended):
             if isinstance(record, Ended):
                 found[record.job.run_id] = _result(record)
         return found

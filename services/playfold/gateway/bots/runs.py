@@ -22,6 +22,7 @@ from playfold.agents.bots.recordings import (
 )
 from playfold.agents.bots.runs import EndRun, MarkRun, OpenRun, Run, Trigger
 from playfold.agents.bots.transaction import Author
+from playfold.agents.runs.record_keys import with_unique_end
 from playfold.engine.documents.schema import require_small
 from playfold.gateway.agent_tools import MEMORY_TOOLS, TOOL_NAMES
 from playfold.gateway.context import GatewayContext, stamp
@@ -154,7 +155,10 @@ class BotRuns:
         key, value = recording_key(run.playbook, run.bot, run.run), RECORDED.encode(what)
         if len(value) > MAX_RECORDED_BYTES:
             raise ContentTooLarge(f"A run's record holds {MAX_RECORDED_BYTES:,} bytes at a time.")
-        record = ProducerRecord(self._cluster.names.runs, value, (), key, run.partition)
+        topic = self._cluster.names.runs
+        if self._context.run_store.compaction.needs_own_keys(topic):
+            key = with_unique_end(key)
+        record = ProducerRecord(topic, value, (), key, run.partition)
         return await self._context.writer.append([record])
 
     async def _partition_of(self, run: str) -> int:

@@ -9,6 +9,7 @@ Managed clusters refuse some settings, and do not report others. A setting is on
 
 from collections.abc import Mapping
 
+POLICY = "cleanup.policy"
 IN_SYNC = "min.insync.replicas"
 COMPACTION_LAG = "max.compaction.lag.ms"
 
@@ -16,6 +17,9 @@ TUNING = frozenset(
     {"segment.bytes", "segment.ms", "min.cleanable.dirty.ratio", "delete.retention.ms"}
 )
 ERASURE = frozenset({COMPACTION_LAG, "file.delete.delay.ms", "compression.type"})
+
+# A topic that expires need not be compacted too: an erased record then stays until it expires.
+_ALSO_RIGHT = {(POLICY, "compact,delete"): ("delete,compact", "delete")}
 
 _HOUR_MS = 3_600_000
 _LONGER_LAGS = (6 * _HOUR_MS, 24 * _HOUR_MS, 7 * 24 * _HOUR_MS)
@@ -43,7 +47,8 @@ def differing(
     right = {
         key: value
         for key, value in wanted.items()
-        if key not in TUNING and actual.get(key, value) != value
+        if key not in TUNING
+        and actual.get(key, value) not in (value, *_ALSO_RIGHT.get((key, value), ()))
     }
     if IN_SYNC in actual and int(actual[IN_SYNC]) < min(2, replicas):
         right[IN_SYNC] = "2"

@@ -35,7 +35,14 @@ BOTS_PARTITIONS = 4
 # Not compressed, so that an audit can search the brokers' files for a text.
 TEXTS = _COMPACTED | {"compression.type": "uncompressed", "file.delete.delay.ms": "1000"}
 
-JOBS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(86_400_000)}
+BOT_RUNS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(86_400_000)}
+# No record replaces another, so they are compacted only while an erasure lowers their compaction
+# lag. Compaction joins old segments, which then expire with the newest of them, so those are small.
+JOBS = BOT_RUNS | {
+    "cleanup.policy": "compact,delete",
+    "min.cleanable.dirty.ratio": "1",
+    "segment.bytes": str(64 << 20),
+}
 RUNS = JOBS
 
 SOURCES_PARTITIONS = 8
@@ -115,7 +122,7 @@ def for_bots(settings: Settings) -> list[TopicSpec]:
     return [
         TopicSpec(names.bots, BOTS_PARTITIONS, BOTS),
         TopicSpec(names.texts, BOTS_PARTITIONS, _erasable(settings)),
-        TopicSpec(names.bot_runs, BOTS_PARTITIONS, RUNS),
+        TopicSpec(names.bot_runs, BOTS_PARTITIONS, BOT_RUNS),
     ]
 
 

@@ -15,19 +15,21 @@ from typing import NamedTuple
 
 from msgspec.msgpack import decode, encode
 
+from playfold.agents.runs.record_keys import RunKey, run_hash
 from playfold.agents.runs.records import (
     JOBS,
     RUNS,
     Cancel,
     Claim,
     Ended,
+    Erased,
     Job,
     Journalled,
     Reclaim,
     Started,
 )
 from playfold.agents.runs.store import rows
-from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress, Row, Stage, row_key
+from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress, Row, Stage
 from playfold.engine.catalog.model import RECALL, TYPES
 from playfold.platform.kafka import TopicPartition
 from playfold.platform.store.key_value import KeyValueStore, ResumePoint, Span
@@ -37,7 +39,7 @@ log = logging.getLogger(__name__)
 MAX_RECALL_RUNS = 100_000
 """The most that are kept of one playbook and status. They are cheap enough to come in millions."""
 
-Record = Job | Claim | Cancel | Started | Journalled | Ended
+Record = Job | Claim | Cancel | Started | Journalled | Ended | Erased
 
 # A key's first byte says what it holds.
 _ROW = b"r"  # + row key: the row.
@@ -46,7 +48,7 @@ _BY_TYPE = b"t"  # + (playbook, type, stage, listed) + `_newest_first`: the key 
 _BY_NAME = b"n"  # The same, with the definition's name at the end of the tuple.
 _JOURNAL = b"j"  # + row key: the number of journal records. + row key + n: the nth one's address.
 _ATTEMPT = b"a"  # + row key: the last `Attempt`.
-_CANCEL = b"c"  # + (playbook, run id): a `Cancel` whose run has not ended.
+_CANCEL = b"c"  # + row key: a `Cancel` whose run has not ended.
 _TIMED = b"d"  # + (playbook, workflow): when the last of its runs that a timer started ended.
 _RESUME = b"p"  # + (topic, partition): a `ResumePoint`.
 _FORMATS = b"f"  # The `_KNOWN_FORMATS` of the release that filled the store.
@@ -81,8 +83,8 @@ class Index:
     def __init__(self) -> None:
         self.topic_ids: dict[str, str] = {}
         self.resume_from: dict[TopicPartition, int] = {}
-        self.cancels: dict[tuple[str, str], Cancel] = {}
-        """Those that a runner has yet to carry out, by playbook and run id."""
+        self.cancels: dict[bytes, Cancel] = {}
+        """Those that a runner has yet to carry out, by row key."""
         self._unfinished: dict[tuple[int, Stage], dict[bytes, Row]] = defaultdict(dict)
         """By partition of the jobs topic, and stage."""
         self._unended: dict[str, dict[bytes, Row]] = defaultdict(dict)
@@ -100,23 +102,25 @@ class Index:
             log.info("Indexing every run in Kafka, as %s", cause)
             store.write({_FORMATS: _KNOWN_FORMATS}, erase=[_span(b"")])
 
-    def apply(self, playbook: str, run_id: str, record: Record, at: RecordAddress) -> None:
-        key, changes = row_key(playbook, run_id), {}
-        if isinstance(record, Reclaim):
+    def apply(self, run: RunKey, record: Record, at: RecordAddress) -> None:
+        key, changes = run.hash, {}
+        if isinstance(record, Erased):
+            changes = self._erase(Row(key, run.playbook, "", record.time, "erased", *at))
+        elif isinstance(record, Reclaim):
             last = self._get(_ATTEMPT + key)
             if not last or decode(last, type=Attempt).number < record.attempt:
                 changes[_ATTEMPT + key] = encode((record.attempt, record.id, record.time))
         elif isinstance(record, Cancel):
-            row = self.find(playbook, run_id)
-            if not (row and row.ended and row.id == record.job_id):
-                self.cancels[playbook, run_id] = record
-                changes[_CANCEL + encode((playbook, run_id))] = encode(record)
+            row = self.row(key)
+            if not (row and (row.stage == "erased" or (row.ended and row.id == record.job_id))):
+                self.cancels[key] = record
+                changes[_CANCEL + key] = encode(record)
         elif isinstance(record, Journalled):
             count = len(self._journal_numbers(key))
             changes[_JOURNAL + key] = encode(count + 1)
             changes[_JOURNAL + key + encode(count)] = encode(at)
         else:
-            old, new = self.find(playbook, run_id), rows.row_of(key, record, at)
+            old, new = self.row(key), rows.row_of(key, record, at)
             if old is None or rows.replaces(new, old):
                 changes = self._remove(old) | self._add(new)
             if new.ended and (changes or (old and rows.reuses_id(old, new))):
@@ -125,14 +129,14 @@ class Index:
                 changes |= self._note_ending(new)
         self.commit((at.topic, at.partition), at.offset + 1, changes)
 
-    def set_aside(
-        self, playbook: str, run_id: str, time: int, at: RecordAddress, *, job: bool
-    ) -> None:
+    def set_aside(self, run: RunKey, time: int, at: RecordAddress, *, job: bool) -> None:
         """Marks a run that has a record in an unknown format, so that it is not shown or run."""
-        new = Row(row_key(playbook, run_id), playbook, run_id, time, "unreadable", *at)
+        new = Row(run.hash, run.playbook, "", time, "unreadable", *at)
         new = new._replace(jobs_partition=at.partition if job else None)
-        old = self.find(playbook, run_id)
-        changes = {} if old and job else self._remove(old) | self._add(new)
+        old = self.row(run.hash)
+        changes = (
+            {} if old and (job or old.stage == "erased") else self._remove(old) | self._add(new)
+        )
         self.commit((at.topic, at.partition), at.offset + 1, changes)
 
     def commit(self, source: TopicPartition, position: int, changes: dict[bytes, bytes]) -> None:
@@ -141,8 +145,15 @@ class Index:
         self.store.write(changes | {_RESUME + encode(source): encode(point)})
 
     def find(self, playbook: str, run_id: str) -> Row | None:
-        value = self._get(_ROW + row_key(playbook, run_id)) if self.topic_ids else None
+        return self.row(run_hash(playbook, run_id))
+
+    def row(self, key: bytes) -> Row | None:
+        value = self._get(_ROW + key) if self.topic_ids else None
         return decode(value, type=Row) if value else None
+
+    def is_erased(self, key: bytes) -> bool:
+        row = self.row(key)
+        return row is not None and row.stage == "erased"
 
     def last_attempt(self, row: Row) -> Attempt:
         value = self._get(_ATTEMPT + row.key)
@@ -180,6 +191,9 @@ class Index:
         found = (row for row in self._unfinished[partition, stage].values() if row.offset >= start)
         return sorted(found, key=attrgetter("offset"))
 
+    def all_unfinished(self) -> list[Row]:
+        return [row for unfinished in self._unfinished.values() for row in unfinished.values()]
+
     def oldest_queued(self) -> dict[str, int]:
         """For each playbook with jobs that no runner has started, the time of the first."""
         oldest: dict[str, int] = {}
@@ -208,8 +222,8 @@ class Index:
         for (_, stage), unfinished in self._unfinished.items():
             if stage != "started":
                 self._delete([row for row in unfinished.values() if row.time < horizon])
-        for run in [run for run, cancel in self.cancels.items() if cancel.time < horizon]:
-            self.store.write(self._remove_cancel(run))
+        for key in [key for key, cancel in self.cancels.items() if cancel.time < horizon]:
+            self.store.write(self._remove_cancel(key))
         for page in self._pages(_span(_ATTEMPT)):
             self.store.write({k: b"" for k, v in page if decode(v, type=Attempt).time < horizon})
             yield
@@ -250,9 +264,7 @@ class Index:
         for row in unfinished:
             self._add(row)
         for key, value in self.store.items(_span(_CANCEL)):
-            self.cancels[decode(key.removeprefix(_CANCEL), type=tuple[str, str])] = decode(
-                value, type=Cancel
-            )
+            self.cancels[key.removeprefix(_CANCEL)] = decode(value, type=Cancel)
         self.resume_from = positions
         return None
 
@@ -276,17 +288,24 @@ class Index:
                 self._reacting[row.playbook] -= row.depth > 0
         return dict.fromkeys([_ROW + row.key, *_index_keys(row)], b"")
 
+    def _erase(self, erased: Row) -> dict[bytes, bytes]:
+        key, old = erased.key, self.row(erased.key)
+        if old and (old.stage == "erased" or rows.reuses_id(old, erased)):
+            return {}
+        changes = self._remove(old) | self._remove_journal(key) | self._add(erased)
+        return changes | self._remove_cancel(key) if key in self.cancels else changes
+
     def _note_ending(self, row: Row) -> dict[bytes, bytes]:
-        changes, run = {}, (row.playbook, row.run_id)
-        if run in self.cancels and self.cancels[run].job_id == row.id:
-            changes = self._remove_cancel(run)
+        changes = {}
+        if row.key in self.cancels and self.cancels[row.key].job_id == row.id:
+            changes = self._remove_cancel(row.key)
         if row.timed and (row.ended_at or 0) > self._last_timed_ending(row.playbook, row.name):
             changes[_TIMED + encode((row.playbook, row.name))] = encode(row.ended_at)
         return changes
 
-    def _remove_cancel(self, run: tuple[str, str]) -> dict[bytes, bytes]:
-        del self.cancels[run]
-        return {_CANCEL + encode(run): b""}
+    def _remove_cancel(self, key: bytes) -> dict[bytes, bytes]:
+        del self.cancels[key]
+        return {_CANCEL + key: b""}
 
     def _last_timed_ending(self, playbook: str, name: str) -> int:
         value = self._get(_TIMED + encode((playbook, name)))

@@ -26,6 +26,9 @@ class RecordCache:
         self._cluster = cluster
         self._readers = asyncio.Semaphore(MAX_READERS)
 
+    def forget(self) -> None:
+        self.recent.clear()
+
     async def fetch(self, addresses: Iterable[RecordAddress]) -> dict[RecordAddress, bytes]:
         """Leaves out the records that Kafka no longer has."""
         found: dict[RecordAddress, bytes] = {}
@@ -51,8 +54,8 @@ async def _read(
     while left:
         async for batch in reader.between(source, left[0], left[-1] + 1):
             for message in batch.messages:
-                if (offset := message.offset() or 0) in offsets:
-                    found[RecordAddress(*source, offset)] = message.value() or b""
+                if (offset := message.offset() or 0) in offsets and (value := message.value()):
+                    found[RecordAddress(*source, offset)] = value
             left = left[bisect_left(left, batch.end) :]
             if left and left[0] > batch.end + _NEAR_OFFSETS:
                 break

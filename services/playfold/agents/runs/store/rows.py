@@ -3,11 +3,10 @@
 The rules give the same row however the records of the jobs and runs topics are interleaved.
 """
 
-import hashlib
 import json
 from typing import Literal, NamedTuple
 
-from playfold.agents.runs.records import Claim, Ended, Ending, Job, Started, TriggerKind, key_of
+from playfold.agents.runs.records import Claim, Ended, Ending, Job, Started, TriggerKind
 from playfold.engine.catalog.model import RECALL
 from playfold.platform.problems import Unavailable
 
@@ -16,7 +15,7 @@ KEPT_MS = 30 * 86_400_000
 ENDINGS = ("succeeded", "rejected", "failed")
 UNENDED = ("queued", "started")
 
-Stage = Literal["claimed", "queued", "started", "unreadable"] | Ending
+Stage = Literal["claimed", "queued", "started", "unreadable", "erased"] | Ending
 
 _CLOCK_SKEW_MS = 3_600_000
 
@@ -31,8 +30,10 @@ class Row(NamedTuple):
     """A run's stage, and where its latest record is. It holds no input, output or prompt."""
 
     key: bytes
+    """The hash of the run's id, since every secondary index and every page's cursor repeats it."""
     playbook: str
     run_id: str
+    """Empty if the run is unreadable or erased."""
     time: int
     stage: Stage
     topic: str
@@ -69,11 +70,6 @@ class Row(NamedTuple):
         return self.stage in ENDINGS
 
 
-def row_key(playbook: str, run_id: str) -> bytes:
-    """A hash, since every secondary index and every page's cursor repeats the key."""
-    return hashlib.blake2b(key_of(playbook, run_id).encode(), digest_size=16).digest()
-
-
 def row_of(key: bytes, record: Job | Claim | Started | Ended, at: RecordAddress) -> Row:
     match record:
         case Claim():
@@ -92,7 +88,7 @@ def replaces(new: Row, old: Row) -> bool:
     """A run keeps its first request and its first ending, until its id expires and is reused."""
     if reuses_id(new, old):
         return True
-    if new.stage in ("claimed", "queued") or reuses_id(old, new):
+    if new.stage in ("claimed", "queued") or old.stage == "erased" or reuses_id(old, new):
         return False
     return old.digest == new.digest and (not old.ended or old.repeatable)
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
+from playfold.agents.runs.record_keys import RunKey, read_key, run_hash, shared_key
 from playfold.agents.runs.records import (
     JOBS,
     MAX_JOB_BYTES,
@@ -17,12 +18,12 @@ from playfold.agents.runs.records import (
     Cancel,
     Claim,
     Ended,
+    Erased,
     Job,
     Journalled,
-    key_of,
     partition_of,
-    read_key,
 )
+from playfold.agents.runs.store.compaction import Compaction
 from playfold.agents.runs.store.index import Extent, Index, Record
 from playfold.agents.runs.store.record_cache import RecordCache
 from playfold.agents.runs.store.rows import KEPT_MS, RecordAddress, Row
@@ -91,17 +92,20 @@ class RunStore:
     _writer: Writer
 
     def __init__(
-        self, cluster: Cluster, on_cancel: Callable[[str, str], None] = lambda *_: None
+        self, cluster: Cluster, on_cancel: Callable[[bytes], None] = lambda _: None
     ) -> None:
-        """`on_cancel` is given the playbook and the run id of each `Cancel` that is read."""
+        """`on_cancel` is given the row key of each run that is cancelled or erased."""
         self.index = Index()
         """Replaced only by one that has caught up. Until then a lost one raises `StoreLost`."""
         self.runners = RunnerPresence(cluster)
+        self.compaction = Compaction(cluster)
+        self.on_erased: list[Callable[[], None]] = []
+        """Called when a run is erased, to empty the caches that may hold some of it."""
         self._cluster = cluster
         self._names = cluster.names
         self._on_cancel = on_cancel
         self._became_ready = Signal()
-        self._watched: WeakValueDictionary[tuple[str, str], Signal] = WeakValueDictionary()
+        self._watched: WeakValueDictionary[bytes, Signal] = WeakValueDictionary()
         self._reset()
 
     def _reset(self) -> None:
@@ -124,6 +128,7 @@ class RunStore:
             try:
                 with self._open_store(temporary=stores_lost >= _CACHE_ATTEMPTS) as store:
                     self._filling.open(store, await self._extents())
+                    await self.compaction.look_up()
                     await self._follow(work)
             except TopicReplaced as replaced:
                 log.warning("%s was recreated, and is read anew", replaced.topic)
@@ -155,14 +160,20 @@ class RunStore:
                     "a runner has died.",
                 )
 
+    def new_key(self, topic: str, playbook: str, run_id: str) -> str:
+        """The key for a run's next record."""
+        if self.compaction.needs_own_keys(topic):
+            return RunKey(playbook, run_hash(playbook, run_id)).own_key()
+        return shared_key(playbook, run_id)
+
     async def enter(self, record: Job | Claim) -> Row:
         """Appends the record, and gives the run that won its `run_id`. Compare their `id`s."""
         await self.require_ready()
         if isinstance(record, Job):
             self._require_room(record)
-        key, topic = key_of(record.playbook, record.run_id), self._names.jobs
-        partition = partition_of(key, self.jobs.partitions)
-        value = JOBS.encode(record)
+        run, topic = (record.playbook, record.run_id), self._names.jobs
+        partition = partition_of(shared_key(*run), self.jobs.partitions)
+        key, value = self.new_key(topic, *run), JOBS.encode(record)
         end = await self._writer.append([ProducerRecord(topic, value, (), key, partition)])
         with suppress(Unavailable):
             end = end or await self._cluster.end((topic, partition))
@@ -174,17 +185,19 @@ class RunStore:
 
     async def cancel(self, row: Row, caller: str) -> None:
         """Stores a request to end the run. Every runner reads it, and the run's owner acts."""
-        key, topic = key_of(row.playbook, row.run_id), self._names.jobs
+        topic = self._names.jobs
+        key = self.new_key(topic, row.playbook, row.run_id)
         value = JOBS.encode(Cancel(row.id, now_ms(), caller))
         partition = row.jobs_partition or 0
         await self._writer.append([ProducerRecord(topic, value, (), key, partition)])
 
     async def record(self, ended: Ended) -> None:
         """Appends the ending of a run that the gateway carried out itself."""
-        key, topic = key_of(ended.job.playbook, ended.job.run_id), self._names.runs
+        run, topic = (ended.job.playbook, ended.job.run_id), self._names.runs
         if not self.runs.partitions:
             await self.require_ready()
-        partition = partition_of(key, self.runs.partitions)
+        key = self.new_key(topic, *run)
+        partition = partition_of(shared_key(*run), self.runs.partitions)
         await self._writer.append([ProducerRecord(topic, RUNS.encode(ended), (), key, partition)])
 
     async def until(self, row: Row, condition: Callable[[Row], bool], seconds: float) -> Row:
@@ -192,10 +205,10 @@ class RunStore:
 
         def latest() -> Row:
             with suppress(StoreLost):
-                return self.index.find(row.playbook, row.run_id) or row
+                return self.index.row(row.key) or row
             return row
 
-        signal = self._watched.setdefault((row.playbook, row.run_id), Signal())
+        signal = self._watched.setdefault(row.key, Signal())
         await signal.until(lambda: condition(latest()), seconds)
         return latest()
 
@@ -256,27 +269,35 @@ class RunStore:
             )
 
     def _apply(self, index: Index, message: Message) -> None:
-        value = message.value() or b""
-        require_marker(value)
+        if (value := message.value()) is not None:
+            require_marker(value)
         if (run := read_key(message.key())) is None:
             return
         at = RecordAddress(message.topic() or "", message.partition() or 0, message.offset() or 0)
+        self.compaction.check(message)
+        time = message.timestamp()[1]
         try:
-            record = self._decode(at, value)
+            record = Erased(time) if value is None else self._decode(at, value)
         except UnknownFormat as error:
             # Runs do not depend on each other, so only this one needs to wait for an upgrade.
-            log.error("The run %s/%s is set aside until an upgrade, as %s.", *run, error)
-            index.set_aside(*run, message.timestamp()[1], at, job=at.topic == self._names.jobs)
+            name = (message.key() or b"").decode()
+            log.error("The run %s is set aside until an upgrade, as %s.", name, error)
+            index.set_aside(run, time, at, job=at.topic == self._names.jobs)
         else:
             # A job that has outlived the records of its run must not look like new work.
             if isinstance(record, Job | Claim | Cancel) and record.time < now_ms() - KEPT_MS:
                 return
-            index.apply(*run, record, at)
-            if isinstance(record, Cancel):
-                self._on_cancel(*run)
-            elif not isinstance(record, Claim | Journalled):
+            index.apply(run, record, at)
+            if isinstance(record, Erased):
+                for forget in (self._records.forget, *self.on_erased):
+                    forget()
+            if isinstance(record, Cancel | Erased):
+                self._on_cancel(run.hash)
+            elif value and not (
+                isinstance(record, Claim | Journalled) or index.is_erased(run.hash)
+            ):
                 self._records.recent[at] = value
-        if signal := self._watched.get(run):
+        if signal := self._watched.get(run.hash):
             signal.fire()
 
     def _decode(self, at: RecordAddress, value: bytes) -> Record:
