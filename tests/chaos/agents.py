@@ -4,13 +4,11 @@ import itertools
 import json
 import random
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 
-import httpx
-
+from tests.chaos.requests import until_answered
 from tests.harness.bots import Bot
 from tests.harness.keyed import committed
 from tests.harness.playbook import ok, workflow
@@ -29,6 +27,7 @@ class Agents:
         self._playbook.define("workflow", "flow", FLOW)
         self._bot = Bot(self._playbook)
         self._rng = random.Random(seed)
+        self._until_answered = partial(until_answered, self._playbook, self._rng)
         self._stopping = threading.Event()
         self._threads = ThreadPoolExecutor(2)
 
@@ -75,16 +74,3 @@ class Agents:
                 reply = self._until_answered("DELETE", f"/bots/mail/memories/{ids[-2]}")
                 assert reply.status_code in (200, 404), reply.text  # An earlier try may have won.
         return ids
-
-    def _until_answered(self, method, route, body=None):
-        deadline = time.monotonic() + 300
-        while time.monotonic() < deadline:
-            url = self._playbook.url(
-                route, self._rng.choice(self._deployment.services["gateway"]).url
-            )
-            with suppress(httpx.TransportError):
-                reply = self._deployment.http.request(method, url, json=body)
-                if reply.status_code != 503:
-                    return reply
-            time.sleep(0.2)
-        raise TimeoutError(f"{method} {route}")

@@ -10,10 +10,11 @@ from functools import partial
 
 import httpx
 import psutil
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from playfold.platform.kafka.membership import SESSION_SECONDS
+from playfold.platform.kafka.topic_setup import alteration
 from tests.harness.playbook import ok, patiently
 from tests.harness.waiting import eventually
 
@@ -72,9 +73,22 @@ class Faults:
         self._replace("folder", victim)
 
     def lose_segments(self):
-        """Rebuilds then seal them again, and a folder that takes over needs them."""
+        """Rebuilds then seal them again, and a folder that takes over needs them.
+
+        The first partition is spared, since it has the only copy of a history that was erased from.
+        """
         topic = f"{self.deployment.prefix}segments"
-        self.deployment.admin.delete_topics([topic])[topic].result()
+        self._configure(topic, {"cleanup.policy": "compact,delete"})
+        ends = [TopicPartition(topic, partition, OFFSET_END) for partition in (1, 2)]
+
+        def emptied():
+            self.deployment.connect_admin()
+            return not any(
+                f.exception() for f in self.deployment.admin.delete_records(ends).values()
+            )
+
+        eventually(emptied)
+        self._configure(topic, {"cleanup.policy": "compact"})
         self._kill("folder")
 
     def cut_off(self):
@@ -140,11 +154,7 @@ class Faults:
             "min.cleanable.dirty.ratio": "0",
             "delete.retention.ms": "5000",
         }
-        entries = [
-            ConfigEntry(k, v, incremental_operation=AlterConfigOpType.SET) for k, v in eager.items()
-        ]
-        resource = ConfigResource("topic", topic, incremental_configs=entries)
-        self.deployment.admin.incremental_alter_configs([resource])[resource].result()
+        self._configure(topic, eager)
         victim = self.rng.choice(self.deployment.services["query"])
         victim.stop()
         end = self._end(topic)
@@ -170,6 +180,10 @@ class Faults:
         for playbook in self.playbooks:
             ask = partial(playbook.ask, "keyed", key=0, _after=self._end(playbook.topic))
             ok(patiently(ask, 120))
+
+    def _configure(self, topic, settings):
+        change = alteration(topic, settings)
+        self.deployment.admin.incremental_alter_configs([change])[change].result()
 
     def _kill(self, kind):
         victim = self.rng.choice(self.deployment.services[kind])

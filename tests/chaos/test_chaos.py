@@ -11,11 +11,13 @@ import pytest
 
 from tests.chaos.agents import Agents
 from tests.chaos.copying import Copying
+from tests.chaos.erasing import Erasing
 from tests.chaos.faults import Faults
 from tests.chaos.network import LinkedKafka
 from tests.chaos.outputs import Outputs
 from tests.chaos.traffic import CUSTOMERS, Traffic
 from tests.harness.deployment import Deployment
+from tests.harness.erasing import QUICK_TO_CLEAN
 from tests.harness.keyed import committed, keyed, live_keys
 from tests.harness.playbook import chain, event, ok, recall
 from tests.harness.waiting import eventually
@@ -85,11 +87,10 @@ def rebuild_six(playbook):
 def survive(tmp_path, choose):
     rng, caches = random.Random(SEED), tmp_path / "caches"
     caches.mkdir()
-    quick = {"log.cleaner.backoff.ms": "1000", "log.initial.task.delay.ms": "1000"}
-    properties = quick | {"default.replication.factor": "3"}
+    properties = QUICK_TO_CLEAN | {"default.replication.factor": "3"}
     with (
         LinkedKafka(tmp_path / "kafka", brokers=3, properties=properties) as kafka,
-        Deployment(kafka.bootstrap, tmp_path, views_partitions=3) as deployment,
+        Deployment(kafka.bootstrap, tmp_path, views_partitions=3, erasure_seconds=10) as deployment,
     ):
         deployment.env |= {"XDG_CACHE_HOME": str(caches), "TMPDIR": str(caches)}
         kinds = ("folder", "gateway", "query", "runner")
@@ -97,6 +98,7 @@ def survive(tmp_path, choose):
         far = [deployment.launch(kind, bootstrap=kafka.far_bootstrap) for kind in kinds]
         for service in far:
             service.wait_until_ready()
+        erasing = Erasing(deployment, SEED)  # First, so that it gets the first partition.
         playbooks = [deployment.playbook(f"book-{n}") for n in range(3)]
         outputs = {playbook: Outputs(playbook) for playbook in playbooks}
         for playbook in playbooks:
@@ -112,7 +114,7 @@ def survive(tmp_path, choose):
         for playbook in playbooks:
             traffic.burst(playbook, rng)
 
-        with copying, agents, traffic:
+        with copying, agents, erasing, traffic:
             for fault in choose(faults, rng):
                 began = time.monotonic()
                 rebuild_six(rng.choice(playbooks))
@@ -127,7 +129,7 @@ def survive(tmp_path, choose):
                 faults.wait_until_current()
             copied, (runs, memories) = copying.check(), agents.check()
 
-        reactions = 0
+        erased, reactions = erasing.check(kafka.folder, caches), 0
         for playbook in playbooks:
             events = history(kafka.bootstrap, playbook.topic)
             folded = [one for one in events if one["type"] == "t"]
@@ -149,14 +151,14 @@ def survive(tmp_path, choose):
         print(f"Seed {SEED}: {done.total()} faults {dict(done)}")
         print(f"{acknowledged} events acknowledged, {traffic.answers} answers checked")
         print(f"{keyed_answers} keyed answers checked, {copied} records copied by ingest")
-        print(f"{runs} workflow runs, {memories} memories")
+        print(f"{runs} workflow runs, {memories} memories, {erased} customers erased")
         print(f"{reactions} events emitted, each of which started one run")
         print(f"Most rebuilds seen at once: {traffic.most_rebuilds}")
         print(f"Takeovers, in seconds: {[round(seconds, 1) for seconds in faults.takeovers]}")
         print(f"After a stop: {[round(seconds, 1) for seconds in faults.handovers]}")
         assert traffic.faults == []
         assert min(acknowledged, traffic.answers, keyed_answers, copied, runs, memories) > 0
-        assert reactions > 0
+        assert min(reactions, erased) > 0
         assert traffic.most_rebuilds <= 4
         return faults
 

@@ -51,7 +51,8 @@ AUTHORING = {
     "cancel_run",
 }
 OWNING = {
-    *("create_playbook", "retire_playbook", "retire_definition"),
+    *("create_playbook", "update_playbook", "retire_playbook", "retire_definition"),
+    *("preview_erasure", "erase", "get_erasure", "list_erasures"),
     *("add_source", "get_source", "list_sources", "remove_source"),
     *("put_bot", "delete_bot", "get_bot", "list_bots", "accept_memory"),
     *("list_cards", "approve_card", "decline_card", "test_card"),

@@ -2,6 +2,7 @@
 
 from playfold.client._async import AsyncClient
 from playfold.client._blocking import Client
+from playfold.client._erasure_results import Erasure, ErasurePreview, NotCleaned
 from playfold.client._errors import (
     BadRequest,
     Conflict,
@@ -62,6 +63,8 @@ __all__ = [
     "Conflict",
     "ContentTooLarge",
     "Definition",
+    "Erasure",
+    "ErasurePreview",
     "Event",
     "EventMention",
     "EventType",
@@ -72,6 +75,7 @@ __all__ = [
     "KeyView",
     "Memory",
     "NoReply",
+    "NotCleaned",
     "NotFound",
     "Playbook",
     "PlayfoldError",

@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec, Self
 import httpx
 
 from playfold.client import _bot_operations as bots
+from playfold.client import _erasure_operations as erasures
 from playfold.client import _operations as operations
 from playfold.client import _source_operations as sources
 from playfold.client import _view_operations as views
@@ -61,6 +62,10 @@ class Client(Base[httpx.Client]):
     get_source = _one(sources.get_source)
     list_sources = _each(sources.list_sources)
     remove_source = _one(sources.remove_source)
+    preview_erasure = _one(erasures.preview_erasure)
+    erase = _one(erasures.erase)
+    get_erasure = _one(erasures.get_erasure)
+    list_erasures = _each(erasures.list_erasures)
     create_definition = _one(operations.create_definition)
     update_definition = _one(operations.update_definition)
     get_definition = _one(operations.get_definition)

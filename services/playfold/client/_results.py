@@ -1,6 +1,7 @@
 """What operations return. States and kinds are plain strings, since a server may add to them."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
@@ -359,7 +360,7 @@ def read(result: type[R], body: Any) -> R:
     return msgspec.convert(_known(result, body), result)
 
 
-def _known(result: type[Result], body: Any) -> Any:
+def _known(result: type, body: Any) -> Any:
     """The fields of `result`, with `raw` added at each level."""
     if isinstance(body, list):
         return [_known(result, item) for item in body]
@@ -367,16 +368,15 @@ def _known(result: type[Result], body: Any) -> Any:
         return body
     return {
         name: _known(inner, body[name]) if inner else body[name]
-        for name, inner in _FIELDS[result].items()
+        for name, inner in _fields(result).items()
         if name in body
     } | {"raw": body}
 
 
-_FIELDS = {
-    result: {
+@cache
+def _fields(result: type[Result]) -> dict[str, type[Result] | None]:
+    """Its field names, each with the nested result class or None."""
+    return {
         name: next((r for r in Result.__subclasses__() if r in (hint, *get_args(hint))), None)
         for name, hint in get_type_hints(result).items()
     }
-    for result in Result.__subclasses__()
-}
-"""For each result class, its field names, each with the nested result class or None."""

@@ -8,7 +8,7 @@ from typing import TypedDict
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from playfold.agents.runs.store.run_store import RunStore
-from playfold.engine.catalog.commands import Command
+from playfold.engine.catalog.commands import Command, Origin
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.events.outgoing import Outgoing
 from playfold.engine.history.history import History
@@ -22,7 +22,7 @@ from playfold.engine.views.serving.state import ServedState
 from playfold.gateway.bots.store import BotStore
 from playfold.gateway.sampler import Sampler
 from playfold.platform.clock import now_ms
-from playfold.platform.kafka import ProducerRecord, Writer
+from playfold.platform.kafka import KafkaDown, ProducerRecord, Writer
 from playfold.platform.names import new_id
 from playfold.platform.problems import Unavailable
 
@@ -98,3 +98,11 @@ class GatewayContext:
         schemas = Schemas(playbook.created.schema_registry, cluster, partition, recorded)
         source = HistorySource(cluster, partition, schemas, self.readers)
         return History(source, playbook, extent, checkpoints.segments.get(playbook.id, {}).values())
+
+    async def history_end(self, playbook: Playbook) -> Origin:
+        """The position after every record so far, even those of a transaction that is open."""
+        topic, _ = self.state.history(playbook)
+        described = (await self.state.cluster.inspect([topic]))[topic]
+        if described is None or described.end is None:
+            raise KafkaDown(f"find the end of {topic}", "it does not exist, or has no leader")
+        return Origin(described.id, described.end)

@@ -14,6 +14,7 @@ from playfold.gateway.bots.run_tokens import RunTokenTracker
 from playfold.gateway.bots.store import BotStore
 from playfold.gateway.console import console_routes
 from playfold.gateway.context import GatewayContext
+from playfold.gateway.erasures.eraser import Eraser
 from playfold.gateway.routes import gateway_routes
 from playfold.gateway.routes.mcp import Mcp
 from playfold.gateway.sampler import Sampler
@@ -36,6 +37,7 @@ async def main(service: ServiceContext) -> None:
         context = GatewayContext(
             state, answers, engine, checker, writer, bots, run_store, sampler, sources
         )
+        eraser = Eraser(context)
         app = service.app(
             lambda: (
                 state.not_ready() or bots.not_ready() or stop_cause(run_store.jobs, run_store.runs)
@@ -49,7 +51,7 @@ async def main(service: ServiceContext) -> None:
         )
         app.include_router(query_routes(state, answers))
         app.include_router(metrics_routes(state, engine))
-        app.include_router(gateway_routes(context))
+        app.include_router(gateway_routes(context, eraser))
         app.include_router(console_routes(app))
         work = (
             state.run(),
@@ -57,6 +59,7 @@ async def main(service: ServiceContext) -> None:
             run_store.run(),
             sampler.run(),
             sources.run(),
+            eraser.run(),
             Mcp(app).run(),
         )
         await service.serve(app, *work, run_tokens=RunTokenTracker(context))

@@ -59,6 +59,10 @@ ALLOWED = {
     "get_source": _OWNERS,
     "list_sources": _OWNERS,
     "remove_source": _OWNERS,
+    "preview_erasure": _OWNERS,
+    "erase": _OWNERS,
+    "get_erasure": _OWNERS,
+    "list_erasures": _OWNERS,
     "get_prompt": _HOSTS,
     "open_run": _HOSTS,
     "report_call": _HOSTS,
@@ -89,6 +93,7 @@ TAKE_URL_TOKEN = frozenset({"publish_event", "validate_webhook"})
 _OPEN_TO_ANONYMOUS = frozenset(
     {"create_playbook", "update_playbook", "retire_playbook", "retire_definition"}
     | {"add_source", "get_source", "list_sources", "remove_source"}
+    | {"preview_erasure", "erase", "get_erasure", "list_erasures"}
 )
 
 

@@ -29,7 +29,8 @@ def test_the_history_reads_as_it_always_has(page):
         read = page_of(records[start : start + page], index, REGISTRY)
         texts = read.text.decode().split("\0")[:-1]
         for text, record in zip(texts, read.records, strict=True):
-            results.append((record["offset"], text or None, record["kind"] == Kind.DUPLICATE))
+            event = None if record["kind"] == Kind.UNREADABLE else text
+            results.append((record["offset"], event, record["kind"] == Kind.DUPLICATE))
     assert results == [(line["offset"], line["event"], line["retry"]) for line in LINES]
 
 

@@ -1,13 +1,14 @@
 """What an erasure looks for, and whether an event, a record or any other text holds it.
 
 A term counts inside a longer text, but not inside a longer word or number. So `cust-1` is in
-"call cust-1 today", and not in "cust-10".
+"call cust-1 today", and not in "cust-10". A subject is an id, so it is not in "cust-1-b" either,
+and one that is all digits counts only as a whole string.
 """
 
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -31,10 +32,11 @@ class _Number(str):
 class Texts:
     """Some strings to look for."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = frozenset(texts)
-        self.encoded = [text.encode() for text in self.texts]
-        self._search = re.compile("|".join(map(_pattern, self.texts)) or "(?!)").search
+    def __init__(self, values: Sequence[str], subjects: Sequence[str] = ()) -> None:
+        self._values = frozenset(values)
+        self.encoded = [text.encode() for text in (*values, *subjects)]
+        patterns = [*map(_value_pattern, values), *map(_subject_pattern, subjects)]
+        self._search = re.compile("|".join(patterns) or "(?!)").search
 
     def in_text(self, text: str) -> bool:
         return self._search(text) is not None
@@ -42,7 +44,7 @@ class Texts:
     def in_value(self, value: Any) -> bool:
         """In any string, member's name or number of parsed JSON."""
         return any(
-            leaf in self.texts if isinstance(leaf, _Number) else self.in_text(leaf)
+            leaf in self._values if isinstance(leaf, _Number) else self.in_text(leaf)
             for leaf in _leaves(value)
         )
 
@@ -63,7 +65,7 @@ class Terms:
     def __init__(self, subjects: Sequence[str], values: Sequence[str]) -> None:
         self.subjects = frozenset(subjects)
         self.values = Texts(values)
-        self.all = Texts([*subjects, *values])
+        self.all = Texts(values, subjects)
         """What runs, views and unreadable records are searched for, which have no subject."""
 
     def found_in(self, page: Page) -> Array:
@@ -109,7 +111,13 @@ def is_derived(event: dict[str, Any]) -> bool:
     return emitted or "callchain" in event or source.startswith("/runs/")
 
 
-def _pattern(text: str) -> str:
+def _subject_pattern(text: str) -> str:
+    if text.isdecimal():
+        return rf'(?<![^"]){text}(?![^"])'
+    return f"(?<![_-]){_value_pattern(text)}(?![_-])"
+
+
+def _value_pattern(text: str) -> str:
     before = f"(?<!{_IN_A_WORD})" if re.match(_IN_A_WORD, text[0]) else ""
     after = f"(?!{_IN_A_WORD})" if re.match(_IN_A_WORD, text[-1]) else ""
     return before + re.escape(text) + after

@@ -43,5 +43,6 @@ def _needed(definition: Definition, checkpoints: Checkpoints) -> set[str]:
     if (found := checkpoints.last_live(definition)) and found[0].id not in definition.tainted:
         needed.add(found[0].id)
     if latest.continues and not checkpoints.has_state(latest):
-        needed.add(latest.continues.build)
+        # Until it has one, no state that could be continued instead is given up.
+        needed |= {latest.continues.build, (checkpoints.to_continue(definition) or latest).id}
     return needed

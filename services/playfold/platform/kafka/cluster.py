@@ -45,7 +45,7 @@ class Cluster:
         self._described_at: dict[str, float] = {}
         """When each topic that exists was last described."""
         self._admin = self.clients.admin(self._on_error)
-        self._setup = TopicSetup(self._admin, self._replies)
+        self.setup = TopicSetup(self._admin, self._replies)
 
     async def connect(self) -> None:
         try:
@@ -231,7 +231,7 @@ class Cluster:
         topic = await self.describe_one(name)
         if topic is None:
             replicas = self.settings.replication_factor or min(3, await self._brokers(_SECONDS))
-            new = await self._setup.create(name, spec.partitions or 1, replicas, spec.config)
+            new = await self.setup.create(name, spec.partitions or 1, replicas, spec.config)
             topic = await self._await_leader(name)
         if spec.partitions is None and topic.partitions != 1:
             raise Conflict(
@@ -239,7 +239,7 @@ class Cluster:
                 f"The topic {name} exists with {topic.partitions} partitions, so its records have "
                 "no order. It needs exactly one: delete it, or use another name.",
             )
-        await self._setup.correct(name, topic.replicas, spec.config, new=new)
+        await self.setup.correct(name, topic.replicas, spec.config, new=new)
         return topic
 
     async def _await_leader(self, name: str) -> TopicMetadata:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (
@@ -12,6 +12,7 @@ from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
     ConfigResource,
+    ConfigSource,
     ResourceType,
 )
 from confluent_kafka.cimpl import NewTopic
@@ -34,6 +35,7 @@ REFUSALS = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.I
 """The errors with which clusters refuse a setting. Each words them in its own way."""
 
 _SECONDS = 5.0
+_OF_THE_TOPIC = ConfigSource.DYNAMIC_TOPIC_CONFIG
 
 Config = Mapping[str, str]
 Replies = Callable[[Mapping[Any, Future[Any]]], Awaitable[dict[Any, Any]]]
@@ -41,10 +43,11 @@ Replies = Callable[[Mapping[Any, Future[Any]]], Awaitable[dict[Any, Any]]]
 log = logging.getLogger(__name__)
 
 
-def alteration(name: str, config: Config) -> ConfigResource:
-    """A request to set these settings of a topic, and leave its others."""
+def alteration(name: str, config: Mapping[str, str | None]) -> ConfigResource:
+    """A request to set these settings of a topic, and leave its others. None is the default."""
+    setting, unsetting = AlterConfigOpType.SET, AlterConfigOpType.DELETE
     entries = [
-        ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+        ConfigEntry(key, value or "", incremental_operation=setting if value else unsetting)
         for key, value in config.items()
     ]
     return ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)
@@ -97,7 +100,7 @@ class TopicSetup:
 
         A `new` topic is checked too, since a cluster may drop a setting without refusing it.
         """
-        actual = await self._settings_of(name)
+        actual = reported(await self._settings_of(name))
         wrong = differing(wanted, actual, replicas)
         if "cleanup.policy" in wrong:
             raise Conflict(
@@ -112,6 +115,24 @@ class TopicSetup:
         for key in ERASURE.intersection(wrong):
             actual[key] = await self._best_of(name, key, wanted[key], actual[key])
         self._log_gaps(name, wanted, actual, new=new)
+
+    async def lower(self, name: str, key: str, value: str) -> dict[str, str]:
+        """Lowers a setting that is at the brokers' default, if it may. Gives all the settings."""
+        entries = await self._settings_of(name)
+        actual = reported(entries)
+        is_default = key in actual and ConfigSource(entries[key].source) != _OF_THE_TOPIC
+        if is_default and int(actual[key]) > int(value):
+            error = await self._alter(name, {key: value})
+            if error is None:
+                actual[key] = value
+            elif error.code() not in (*REFUSALS, KafkaError.TOPIC_AUTHORIZATION_FAILED):
+                raise KafkaDown(f"set {key}={value} on {name}", error)
+        return actual
+
+    async def reset(self, name: str, key: str, value: str) -> None:
+        """Undoes `lower`, unless the setting has another value by now."""
+        if reported(await self._settings_of(name)).get(key) == value:
+            await self._alter(name, {key: None})
 
     async def _best_of(self, name: str, key: str, wanted: str, actual: str) -> str:
         """Sets an optional setting to the best value that is allowed, and gives its value now."""
@@ -143,13 +164,13 @@ class TopicSetup:
         else:
             log.info("%s", line)
 
-    async def _alter(self, name: str, config: Config) -> KafkaError | None:
+    async def _alter(self, name: str, config: Mapping[str, str | None]) -> KafkaError | None:
         change = alteration(name, config)
         return await self._error(
             self._admin.incremental_alter_configs([change], request_timeout=_SECONDS)
         )
 
-    async def _settings_of(self, name: str) -> dict[str, str]:
+    async def _settings_of(self, name: str) -> Mapping[str, ConfigEntry]:
         """Asks a few times, since the broker that answers may not have heard of a new topic."""
         for left in reversed(range(10)):
             resource = ConfigResource(ResourceType.TOPIC, name)
@@ -160,7 +181,7 @@ class TopicSetup:
             if not left or reply.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise KafkaDown(f"read the settings of {name}", reply)
             await asyncio.sleep(0.3)
-        return reported(reply)
+        return cast(Mapping[str, ConfigEntry], reply)
 
     async def _error(self, asked: Mapping[Any, Future[Any]]) -> KafkaError | None:
         (reply,) = (await self._replies(asked)).values()

@@ -1,0 +1,127 @@
+"""`playfold erase` and `playfold erasures`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from playfold.cli.output import (
+    Refusal,
+    complain,
+    console,
+    one_line,
+    print_json,
+    print_result,
+    say,
+    table,
+)
+from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
+from playfold.client import Erasure, ErasurePreview
+
+_POLL_SECONDS = 2
+_GATEWAY_AWAY_SECONDS = 120
+
+
+def erase(
+    playbook: PlaybookId,
+    subject: Annotated[
+        list[str] | None, typer.Option(help="Erase the events with this subject. Repeatable.")
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Erase the events with this in their data. Repeatable."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until no route shows it.")] = False,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a subject or a value from a playbook's events, runs and views, for good."""
+    if not (subject or value):
+        raise typer.BadParameter("Give at least one --subject or --value.")
+    client, terms = connect(url), {"subjects": subject or [], "values": value or []}
+    if not yes:
+        (complain if as_json else say)(_plan(playbook, client.preview_erasure(playbook, **terms)))
+        confirm("Erase for good?")
+    erasure = client.erase(playbook, **terms)
+    # The erasure goes on if a gateway dies, so the waiting does too.
+    patient, said = connect(url, retry_for=_GATEWAY_AWAY_SECONDS), None
+    while wait and erasure.status == "erasing":
+        if erasure.waiting_for != said:
+            complain(said := erasure.waiting_for or "")
+        erasure = patient.get_erasure(playbook, erasure.id, wait=_POLL_SECONDS)
+    print_result(as_json, erasure.raw, _receipt(playbook, erasure))
+
+
+def erasures(
+    playbook: PlaybookId,
+    erasure: Annotated[str | None, typer.Argument(help="Show this one's receipt.")] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """List a playbook's erasures, or show the receipt of one."""
+    if erasure:
+        found = connect(url).get_erasure(playbook, erasure)
+        return print_result(as_json, found.raw, _receipt(playbook, found))
+    items = [one.raw for one in connect(url).list_erasures(playbook)]
+    if as_json:
+        return print_json({"items": items, "next_cursor": None})
+    if not items:
+        return say(f"Nothing has been erased from {playbook}.")
+    fields = ("id", "status", "requested_at", "events", "runs", "files_clean_by")
+    rows = (["" if item[field] is None else item[field] for field in fields] for item in items)
+    console().print(table(fields, rows))
+
+
+def confirm(question: str) -> None:
+    """Raises `Refusal` unless the user agrees."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refusal("Nothing was changed. Answer y, or give --yes.")
+
+
+def _plan(playbook: str, found: ErasurePreview) -> str:
+    lines = [f"Found in {playbook}: {_counts(found)}."]
+    if found.subjects:
+        lines.append(f"The events' subjects include {', '.join(map(one_line, found.subjects))}.")
+    if found.events or found.unreadable or found.runs or found.continued:
+        lines.append(
+            f"The segments that hold them will be rewritten, and the topic trimmed to position "
+            f"{found.position:,}. Its other events stay in the segments."
+        )
+    return "\n".join([*lines, *_views(found, "will be rebuilt", "will lose")])
+
+
+def _receipt(playbook: str, erasure: Erasure) -> str:
+    if erasure.status == "erasing":
+        return (
+            f"Erasing. {erasure.waiting_for}\n"
+            f"`playfold erasures {playbook} {erasure.id}` shows the receipt."
+        )
+    files = (
+        f"The brokers' files will be clean by {erasure.files_clean_by}."
+        if erasure.files_clean_by
+        else "Kafka's settings or ACLs give no date for the brokers' files. Run `playfold doctor`."
+    )
+    return "\n".join(
+        [
+            f"Erased from {playbook} at {erasure.erased_at}: {_counts(erasure)}.",
+            *_views(erasure, "were rebuilt", "lost"),
+            *(f"Not cleaned: {one.what}. {one.why}" for one in erasure.not_cleaned),
+            files,
+            f"The receipt is {erasure.id}.",
+        ]
+    )
+
+
+def _counts(taken: Erasure | ErasurePreview) -> str:
+    counts = {"event": taken.events, "unreadable record": taken.unreadable, "run": taken.runs}
+    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+
+
+def _views(taken: Erasure | ErasurePreview, rebuilt: str, lost: str) -> list[str]:
+    said = {
+        f"These views {rebuilt}": taken.rebuilt,
+        f"These cannot be rebuilt whole, and {lost} any erased keys": taken.continued,
+    }
+    return [f"{words}: {', '.join(names)}." for words, names in said.items() if names]

@@ -1,0 +1,122 @@
+"""Getting erased data out of the brokers' files, and working out when that will be.
+
+Kafka never compacts or deletes a partition's newest file, and starts a new one only when a record
+is appended. So until an erasure's deadline, the gateways:
+
+- lower `max.compaction.lag.ms` on the compacted topics, and `segment.ms` on the history;
+- append a tombstone to the quiet topics now and then;
+- trim the history again, once it has started a new file.
+
+A setting that an operator has given the topic is left as it is, and the deadline follows from it.
+"""
+
+import logging
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from playfold.engine.catalog.model import RECALL, Playbook
+from playfold.platform.kafka import Cluster, KafkaDown, ProducerRecord, Writer
+from playfold.platform.kafka.topic_settings import COMPACTION_LAG
+
+log = logging.getLogger(__name__)
+
+_ROLL = "segment.ms"
+_TICK_KEY = "@tick"
+# Brokers' settings, which no client of Playfold's may read. These allow for their defaults.
+_CLEANER_MS = 60_000
+_RETENTION_CHECK_MS = 300_000
+_NEVER_MS = 366 * 86_400_000
+
+_may_have_changes = re.compile(r"\bchanges[\"']?\s*:").search
+
+
+class Deadlines(NamedTuple):
+    """Each is in milliseconds from the erasure's end."""
+
+    roll: int
+    """From then on, an append starts a new file of the history."""
+    ticks: int
+    """Until then, the compacted topics need appends."""
+    clean: int | None
+    """None if some topic has no limit on its compaction, or may not be used."""
+
+
+class BrokerFiles:
+    def __init__(self, cluster: Cluster, writer: Writer, playbook: Playbook, erasure: str) -> None:
+        self.tick_ms = cluster.settings.erasure_seconds * 250
+        self._lag = str(cluster.settings.erasure_seconds * 1000)
+        self._cluster = cluster
+        self._names = cluster.names
+        self._writer = writer
+        self._playbook = playbook
+        self._erasure = erasure
+        self._history = cluster.names.history(playbook.id)
+        names = cluster.names
+        self._shared = [names.views, names.segments, names.jobs, names.runs]
+
+    async def hurry(self) -> Deadlines:
+        """Lowers the settings and appends to each topic. Call it every `tick_ms`."""
+        history = await self._cluster.setup.lower(self._history, _ROLL, self._lag)
+        roll = int(history.get(_ROLL, _NEVER_MS))
+        ticked, waits = [0], [roll + self.tick_ms + _RETENTION_CHECK_MS + _delete_delay(history)]
+        for topic in (*self._shared, self._names.erasures, *self._changes_topics()):
+            try:
+                settings = await self._hurry(topic)
+            except KafkaDown as problem:
+                if not problem.denied:
+                    raise
+                log.warning("Erased data may stay in the files of %s. %s", topic, problem)
+                waits.append(_NEVER_MS)
+                continue
+            if settings is None:
+                continue
+            if "compact" in settings.get("cleanup.policy", "compact"):
+                ticked.append(self._compacted_within(topic, settings))
+                waits.append(ticked[-1] + _delete_delay(settings))
+            elif any(step.runs for step in self._playbook.erasures.get(self._erasure).steps):
+                kept = sum(int(settings.get(key, _NEVER_MS)) for key in ("retention.ms", _ROLL))
+                waits.append(kept + _RETENTION_CHECK_MS + _delete_delay(settings))
+        ticks = max(wait for wait in ticked if wait < _NEVER_MS)
+        return Deadlines(roll, ticks, max(waits) if max(waits) < _NEVER_MS else None)
+
+    async def relax(self, *, shared: bool) -> None:
+        """Takes the lowered settings back: the playbook's own, and perhaps those that all share."""
+        lowered = dict.fromkeys([*self._changes_topics(), *self._shared * shared], COMPACTION_LAG)
+        for topic, key in (lowered | {self._history: _ROLL}).items():
+            with suppress(KafkaDown):
+                if await self._cluster.describe_one(topic):
+                    await self._cluster.setup.reset(topic, key, self._lag)
+
+    async def _hurry(self, topic: str) -> Mapping[str, str] | None:
+        """Gives the topic's settings, or None if there is no such topic."""
+        if (described := await self._cluster.describe_one(topic)) is None:
+            return None
+        settings = await self._cluster.setup.lower(topic, COMPACTION_LAG, self._lag)
+        if topic != self._names.views:  # Only folders write there, and they do so every second.
+            # A changes topic may have any key, but none with the erasure's id.
+            key = _TICK_KEY if topic in self._names.own_topics() else f"{_TICK_KEY}/{self._erasure}"
+            for partition in range(described.partitions):
+                await self._writer.append([ProducerRecord(topic, None, (), key, partition)])
+        return settings
+
+    def _compacted_within(self, topic: str, settings: Mapping[str, str]) -> int:
+        """Where a record's key may be the erased value, its tombstone has to go too."""
+        one_pass = int(settings.get(COMPACTION_LAG, _NEVER_MS)) + self.tick_ms + _CLEANER_MS
+        if topic in (self._names.segments, self._names.erasures):
+            return one_pass
+        return 2 * one_pass + int(settings.get("delete.retention.ms", _NEVER_MS))
+
+    def _changes_topics(self) -> list[str]:
+        """Those that the playbook may have, even of versions that are long gone."""
+        return [
+            self._names.changes(self._playbook.id, one.name)
+            for one in self._playbook.definitions.values()
+            if one.type == RECALL
+            and any(_may_have_changes(version.source) for version in one.versions)
+        ]
+
+
+def _delete_delay(settings: Mapping[str, str]) -> int:
+    return int(settings.get("file.delete.delay.ms", 60_000))

@@ -1,0 +1,196 @@
+"""Erasing a customer from a playbook, and from all that was made of it."""
+
+import json
+
+import pytest
+
+from playfold.cli.local.broker import LocalKafka
+from playfold.client import Client
+from playfold.platform.kafka.topic_setup import alteration
+from tests.folder.test_retention import keep, topic_start, trimmed
+from tests.harness.deployment import Deployment
+from tests.harness.erasing import QUICK_TO_CLEAN, erase, erased, holding
+from tests.harness.keyed import committed, keyed
+from tests.harness.outputs import table
+from tests.harness.playbook import COLLECT, SUM, call, event, ok, recall, refusal, workflow
+from tests.harness.waiting import eventually
+
+HER, MAIL = "cust-7f3a9c1e", "k.w9281@example.com"
+CUSTOMERS = keyed(
+    "return { mail: event.data.mail ?? view.mail, total: view.total + event.data.total };",
+    initial="{mail: null, total: 0}",
+    front="changes: true\n",
+)
+TOTAL = recall("return view + event.data.total;")
+UNTOUCHED = recall("return view + 1;", filters="[{type: other}]")
+
+
+def order(customer, total, **data):
+    return event({"total": total, **data}, subject=customer)
+
+
+def open_shop(playbook):
+    playbook.publish(order("cust-1", 1), order(HER, 10, mail=MAIL), order(HER, 20))
+    playbook.produce([f"no event, but {MAIL}".encode(), b"no event"])
+    playbook.publish(order("cust-2", 100, note=f"a gift for {MAIL}"), order("cust-2", 2))
+    playbook.publish(event(type="other"))
+    for name, source in {"customers": CUSTOMERS, "total": TOTAL, "other": UNTOUCHED}.items():
+        playbook.live(name, source)
+
+
+def keys(playbook, name="customers"):
+    playbook.wait(name, lag=0)
+    listed = ok(playbook.get(f"/views/{name}/keys"))["items"]
+    return {one["key"]: playbook.answer(name, key=one["key"]) for one in listed}
+
+
+def replies(playbook):
+    """All that the routes show."""
+    routes = ["/events", "/events?unreadable=true", "/events/types", "/views", "/erasures", "/runs"]
+    routes += [f"/runs/{run['run_id']}" for run in playbook.runs()]
+    routes += ["/views/customers/keys", "/views/customers/rows"]
+    return "".join(playbook.http.get(playbook.url(route)).text for route in routes)
+
+
+def segments_written(playbook):
+    deployment, prefix = playbook.deployment, f"{playbook.id}/".encode()
+    topic = f"{deployment.prefix}segments"
+    records = (r for n in range(2) for r in committed(deployment.bootstrap, topic, n))
+    return [record.key().decode() for record in records if record.key().startswith(prefix)]
+
+
+def test_a_customer_is_erased_from_every_route_and_the_rest_is_as_before(playbook):
+    open_shop(playbook)
+    hers = ok(playbook.run("customers", input={"key": HER}))["run_id"]
+    others = ok(playbook.run("customers", input={"key": "cust-1"}))["run_id"]
+    before, resent = playbook.events(), playbook.events(subject=HER)[0]
+    other_view, cli = playbook.standing("other"), playbook.deployment.cli
+    asking = "erase", playbook.id, "--subject", HER, "--value", MAIL
+
+    declined = cli(*asking, input="n\n")
+    assert (declined.returncode, "4 events, 1 unreadable record, 1 run" in declined.stdout) == (
+        1,
+        True,
+    )
+    assert "rebuilt: customers, total." in declined.stdout
+    assert playbook.events() == before
+
+    receipt = json.loads(cli(*asking, "--wait", "--json", input="y\n", check=True).stdout)
+    counts = {"events": 4, "unreadable": 1, "runs": 1, "rebuilt": ["customers", "total"]}
+    assert (counts | {"status": "erased", "not_cleaned": []}).items() <= receipt.items()
+    assert receipt["files_clean_by"] > receipt["erased_at"]
+    assert receipt["id"] in cli("erasures", playbook.id, check=True).stdout
+
+    shown = replies(playbook)
+    assert (HER in shown, MAIL in shown, hers in playbook.runs()) == (False, False, False)
+    assert ok(playbook.get(f"/runs/{others}"))["output"]["total"] == 1
+    left = {"cust-1": {"mail": None, "total": 1}, "cust-2": {"mail": None, "total": 2}}
+    assert (keys(playbook), table(playbook, "customers")) == (left, left)
+    assert playbook.events()[: len(before) - 4] == [
+        e for e in before if MAIL not in str(e) and HER not in str(e)
+    ]
+    assert topic_start(playbook) > before[-1]["offset"]
+    assert [one["excerpt"] for one in playbook.events(unreadable="true")] == ["no event"]
+    assert ok(playbook.post("/try", {"source": TOTAL}))["view"] == 3
+    assert not any(one["partial"] for one in playbook.standings().values())
+    assert playbook.standing("other")["last_event"] == other_view["last_event"]
+
+    # A late resend is still a duplicate, and a new event is not erased.
+    del resent["offset"], resent["caller"]
+    playbook.publish(resent, order(HER, 1000))
+    assert playbook.answer("total") == 1003
+
+
+def test_only_the_segments_that_hold_the_subject_are_rewritten(playbook):
+    padded = [event(1, subject=HER if n == 150 else "cust-1", pad="x" * 10_000) for n in range(450)]
+    playbook.produce(padded)
+    playbook.live("sum", SUM)
+    sealed = eventually(lambda: segments_written(playbook), lambda found: len(found) == 4)
+    client = Client(playbook.deployment.gateway)
+    assert client.preview_erasure(playbook.id, subjects=[HER]).segments == 1
+
+    erased(playbook, client.erase(playbook.id, subjects=[HER]).id)
+    *first, tail, rewritten = segments_written(playbook)
+    assert (first, tail in sealed, rewritten) == (sealed, False, sealed[1])
+    assert playbook.answer("sum") == 449
+
+
+def test_nothing_is_trimmed_for_what_is_not_there_and_bad_terms_are_refused(playbook):
+    playbook.publish(order("cust-1", 1))
+    for terms in ({}, {"values": [" "]}, {"subjects": ["x" * 1001]}, {"values": ["x"] * 101}):
+        assert refusal(playbook.post("/erasures", terms))[0] == 422
+    assert (erase(playbook, subjects=[HER])["events"], topic_start(playbook)) == (0, 0)
+    assert refusal(playbook.get("/erasures/absent"))[0] == 404
+
+
+def test_a_view_that_cannot_be_rebuilt_loses_the_key_or_is_named(playbook):
+    open_shop(playbook)
+    playbook.live("notes", keyed("return [...view, event.data.note ?? ''];"))
+    playbook.live("everything", COLLECT)
+    ok(keep(playbook, keep_events="1s"))
+    trimmed(playbook, playbook.publish(order("cust-1", 4)))
+    eventually(lambda: playbook.get("/events").is_success and not playbook.events())
+    ok(keep(playbook, keep_events="forever"))
+    before = keys(playbook)
+
+    receipt = erase(playbook, subjects=[HER], values=[MAIL])
+    assert (receipt["rebuilt"], receipt["continued"]) == ([], ["customers", "everything", "notes"])
+    named = [one["what"] for one in receipt["not_cleaned"]]
+    assert sorted(named) == ["The view 'everything'", "The view 'notes'"]
+    del before[HER]
+    assert (keys(playbook), table(playbook, "customers")) == (before, before)
+    assert sorted(keys(playbook, "notes")) == ["cust-1", "cust-2"]
+    assert not playbook.standing("customers")["partial"]
+
+
+def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
+    strict = "if (event.data === 2 && !view) throw new Error('no first'); return view + event.data;"
+    playbook.publish(event(1, subject=HER), event(2))
+    playbook.live("strict", recall(strict))
+    playbook.live("old", COLLECT)
+    ok(playbook.update("old", recall("throw new Error('broken');")))
+    playbook.wait("old", state="stalled")
+    assert ok(playbook.ask("old", _previous="true")) == [1, 2]
+
+    receipt = erase(playbook, subjects=[HER])
+    assert [one["what"] for one in receipt["not_cleaned"]] == ["The view 'strict'"]
+    eventually(lambda: playbook.ask("old", _previous="true").status_code == 409)
+    ok(playbook.update("strict", recall("return view + event.data;"), rolling=True))
+    eventually(lambda: playbook.answer("strict") == 2)
+
+
+@pytest.mark.slow
+def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_path):
+    quick = QUICK_TO_CLEAN | {"log.cleaner.delete.retention.ms": "1000"}
+    with (
+        LocalKafka(tmp_path / "kafka", properties=quick) as kafka,
+        Deployment(kafka.bootstrap, tmp_path, erasure_seconds=1, cache_dir=tmp_path) as deployment,
+    ):
+        deployment.start("gateway", "folder", "query", "runner")
+        change = alteration(f"{deployment.prefix}views", {"delete.retention.ms": "1000"})
+        deployment.admin.incremental_alter_configs([change])[change].result()
+        shop = deployment.playbook("shop")
+        open_shop(shop)
+        shop.define("workflow", "ask", workflow({"ask": call("recall", "customers", {"key": HER})}))
+        assert shop.ended(ok(shop.start("workflow", "ask"))["run_id"])["output"]["mail"] == MAIL
+        eventually(lambda: HER in table(shop, "customers"))
+        assert len(holding(tmp_path, MAIL)) >= 4
+
+        deployment.stop("folder", kill=True)
+        id = ok(shop.post("/erasures", {"subjects": [HER], "values": [MAIL]}))["id"]
+        deployment.stop("gateway", kill=True)
+        deployment.start("gateway")
+        eventually(lambda: ok(shop.get(f"/erasures/{id}"))["events"])
+        deployment.start("folder")
+        assert erased(shop, id)["not_cleaned"] == []
+
+        for text in (MAIL, HER):
+            assert text not in replies(shop)
+            eventually(lambda: holding(tmp_path, text), lambda found: not found, 90)  # noqa: B023
+        assert holding(tmp_path, "cust-2")
+        ok(shop.rebuild("customers"))
+        shop.wait("customers", state="live")
+        assert {key: view["total"] for key, view in keys(shop).items()} == {
+            "cust-1": 1,
+            "cust-2": 2,
+        }
