@@ -208,7 +208,8 @@ class Catalog:
             # A new fold meets the events that the last one skipped.
             origin, skip, continues = playbook.origin, frozenset[int](), None
             if isinstance(command, ReviseDefinition):
-                origin, continues = command.origin or origin, command.continues
+                origin = playbook.origin = command.origin or origin
+                continues = command.continues
             self._begin_build(
                 playbook, definition, command, origin, skip, view == "roll", continues
             )

@@ -117,7 +117,7 @@ class Change:
 class Playbook:
     created: CreatePlaybook
     origin: Origin
-    """Where new versions start reading. A rebuild `--from-earliest` moves it for good."""
+    """Where new versions start reading. A save or rebuild with an origin moves it for good."""
     retired: bool = False
     definitions: dict[tuple[str, str], Definition] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
