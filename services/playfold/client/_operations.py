@@ -102,10 +102,17 @@ def list_event_types(playbook: str) -> Pages[EventType]:
 
 
 def create_definition(
-    playbook: str, name: str, source: str, *, type: str = "recall", wait: float | None = None
+    playbook: str,
+    name: str,
+    source: str,
+    *,
+    type: str = "recall",
+    from_earliest: bool = False,
+    wait: float | None = None,
 ) -> Call[Definition]:
     """Saves a new definition. `wait` is the seconds to wait for its view to be live or stalled."""
-    path, body = _definitions(playbook, type), fields(name=name, source=source, wait=wait)
+    path = _definitions(playbook, type)
+    body = fields(name=name, source=source, from_earliest=from_earliest or None, wait=wait)
     return Call("POST", path, reading(Definition), body, idempotent=False, wait=wait or 0)
 
 
@@ -117,15 +124,26 @@ def update_definition(
     type: str = "recall",
     expected_version: int | None = None,
     rolling: bool = False,
+    from_earliest: bool = False,
+    continue_: bool = False,
+    dry_run: bool = False,
     wait: float | None = None,
 ) -> Call[Definition]:
-    """Saves a new version, unless the source is unchanged. If `rolling`, no answer is refused."""
+    """Saves a new version, unless the source is unchanged. If `rolling`, no answer is refused.
+
+    With `continue_`, its view starts from the present one's state. With `from_earliest`, it folds
+    only the events that are kept. A `dry_run` raises what the save would, and saves nothing.
+    """
     body = fields(
-        source=source, expected_version=expected_version, rolling=rolling or None, wait=wait
+        source=source,
+        expected_version=expected_version,
+        dry_run=dry_run or None,
+        wait=wait,
+        **_replacing(rolling, from_earliest, continue_),
     )
     # A repeat could undo what someone else saved in between.
     path = _definitions(playbook, type, name)
-    return Call("PUT", path, reading(Definition), body, idempotent=False, wait=wait or 0)
+    return Call("PUT", path, reading(Definition), body, idempotent=dry_run, wait=wait or 0)
 
 
 def get_definition(
@@ -152,11 +170,12 @@ def rebuild_view(
     *,
     skip: Iterable[int] = (),
     from_earliest: bool = False,
+    continue_: bool = False,
     rolling: bool = False,
 ) -> Call[Definition]:
     """Builds a view again from the same source, to repair a stall without a new version."""
     path = _definitions(playbook, "recall", name, "rebuild")
-    body = fields(skip=list(skip), from_earliest=from_earliest, rolling=rolling or None)
+    body = fields(skip=list(skip), **_replacing(rolling, from_earliest, continue_))
     return Call("POST", path, reading(Definition), body, idempotent=False)
 
 
@@ -247,6 +266,11 @@ def try_recall(
 
 def _definitions(playbook: str, type: str, *steps: str) -> str:
     return route("playbooks", playbook, "definitions", type, *steps)
+
+
+def _replacing(rolling: bool, from_earliest: bool, continue_: bool) -> dict[str, object]:
+    flags = {"rolling": rolling, "from_earliest": from_earliest, "continue": continue_}
+    return {name: flag or None for name, flag in flags.items()}
 
 
 def _paging(order: str, from_offset: int | None, page_size: int | None) -> dict[str, object]:

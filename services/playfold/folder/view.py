@@ -8,16 +8,18 @@ from functools import cached_property, partial
 
 from playfold.engine.catalog.model import Build
 from playfold.engine.events.selector import Selection, Selector
+from playfold.engine.views.continuing import CannotContinue, remove_keys
 from playfold.engine.views.emitting import Emitter, start_of_rules
 from playfold.engine.views.end_offsets import EndOffsets
 from playfold.engine.views.expiry import GRACE_MS, Expiry
 from playfold.engine.views.folding import Folding
 from playfold.engine.views.pending import PendingCheckpoint
-from playfold.engine.views.records import ExpiringHead, Head, Stall, build_key, emit_key
+from playfold.engine.views.records import ExpiringHead, Head, KeyedHead, Stall, build_key, emit_key
 from playfold.engine.views.standing import newly_failing, unfit_to_replace
 from playfold.engine.views.state_store import StateStore
 from playfold.folder.backlog import Backlog
 from playfold.folder.context import FolderContext
+from playfold.folder.continuation import state_copy, watch_history
 from playfold.folder.feed import Feed
 from playfold.folder.metrics import FOLD_SECONDS
 from playfold.platform.clock import now_ms
@@ -57,6 +59,8 @@ class View:
         self._folding: Folding | None = None
         self.pending = self._from_committed()
         """None until the build has begun."""
+        self._copying = build.continues is not None and not store.checkpoints.has_state(build)
+        """Whether it has yet to get all of the state that it continues."""
         self._current_at = 0
         """The latest time at which it is known to have folded all that the history then held."""
         if self.pending:
@@ -78,7 +82,7 @@ class View:
 
     def go_live(self, position: int) -> bool:
         """Goes live if it has reached both its target and this position. Says whether it has."""
-        if self.pending is None:
+        if self.pending is None or self._copying:
             return False
         head = self._head
         if head.state == "rebuilding" and head.position >= max(head.target, position):
@@ -88,9 +92,10 @@ class View:
 
     @property
     def nearly_current(self) -> bool:
-        if self.pending is None or self._head.stall or self._head.position < self._head.target:
+        if self.pending is None or self._copying or self._head.stall:
             return False
-        return now_ms() - self._current_at < _NEARLY_CURRENT_MS
+        is_recent = now_ms() - self._current_at < _NEARLY_CURRENT_MS
+        return is_recent and self._head.position >= self._head.target
 
     @property
     def emits_too_soon(self) -> bool:
@@ -98,7 +103,7 @@ class View:
 
         It does so all the same once it is so far ahead of the live build that it could not go on.
         """
-        if not (self.replaces and self.build.emits_from and self.pending):
+        if self._copying or not (self.replaces and self.build.emits_from and self.pending):
             return False
         head, live = self._head, self._store.checkpoints.heads[self.replaces]
         if head.state != "rebuilding" or head.position <= self._start_of_rules():
@@ -147,11 +152,10 @@ class View:
             self._context.engine.sandboxes.release(self.key)
 
     async def _run(self) -> None:
-        if self.pending is None:
-            end = await self._context.cluster.end(self._feed.source.partition)
-            document = await self._context.engine.document(self.build.version.source)
-            origin = self.build.origin
-            self.pending = PendingCheckpoint.first(document, origin, end, self._read_committed)
+        if self._copying and not (self.pending and self._head.stall):
+            await self._continue()
+        elif self.pending is None:
+            self.pending = await self._first_checkpoint()
             self._progressed(None)
         if self._head.state == "stalled":
             return
@@ -160,6 +164,42 @@ class View:
             while not self._head.stall:
                 if selection := await backlog.take(await self._remove_expired()):
                     await self._fold(selection)
+
+    async def _first_checkpoint(self) -> PendingCheckpoint:
+        end = await self._context.cluster.end(self._feed.source.partition)
+        document = await self._context.engine.document(self.build.version.source)
+        return PendingCheckpoint.first(document, self.build.origin, end, self._read_committed)
+
+    async def _continue(self) -> None:
+        """Takes over the state and position of the build that it continues, or stalls."""
+        checkpoint = self.pending or await self._first_checkpoint()
+        # An unkeyed view is copied in one step, which its first commit must have: readers take
+        # two states at one position for the same.
+        if is_keyed := isinstance(checkpoint.head, KeyedHead):
+            self.pending = checkpoint
+            self._progressed(None)
+        try:
+            async with alongside(watch_history(self.build, self._context)):
+                await self._copy_into(checkpoint)
+        except CannotContinue as failure:
+            checkpoint.amend(state="stalled", stall=failure.stall)
+            if is_keyed:
+                checkpoint.amend(stalled_key=failure.key)
+            self.pending = checkpoint
+        self._progressed(None)
+
+    async def _copy_into(self, checkpoint: PendingCheckpoint) -> None:
+        if isinstance(checkpoint.head, KeyedHead) and checkpoint.head.keys:
+            await remove_keys(checkpoint, self._store.items(self.key), self._on_progress)
+        build = self.build
+        copy = await state_copy(build, self._store, self._context)
+        try:
+            await copy.into(checkpoint, self._on_progress)
+        except CannotContinue:
+            if build is self.build:
+                raise
+            await self._copy_into(checkpoint)  # A save has moved the line that the stall gives.
+        self.pending, self._copying = checkpoint, False
 
     async def _remove_expired(self) -> float | None:
         """Removes some expired keys, and gives the seconds until it should look again, if ever."""

@@ -1,6 +1,7 @@
 """Saving, reading, rebuilding and retiring definitions."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -12,6 +13,7 @@ from playfold.agents.definitions import Documents, reacts_to_events, require_loo
 from playfold.agents.workflows.model import Workflow
 from playfold.engine.catalog.commands import (
     SEMANTICS,
+    ContinueView,
     Origin,
     RebuildView,
     ReviseDefinition,
@@ -22,6 +24,7 @@ from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.events.times import format_time
 from playfold.engine.views.standing import Standing
+from playfold.gateway.build_starts import BuildStarts, Start
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.gateway.schedules import ScheduleInfo, Schedules
 from playfold.platform.http.bodies import Body
@@ -48,6 +51,18 @@ class Deployment(Body):
         le=MAX_WAIT_SECONDS,
         description="Seconds to wait for the view to be live or stalled. `standing` says which",
     )
+    from_earliest: bool = Field(
+        False, description="Fold only the events that are kept, in a trimmed or recreated history"
+    )
+    continue_: bool = Field(
+        False,
+        alias="continue",
+        description="Start from the present view's state and position, through any `migrate`",
+    )
+
+    def require_one_start(self) -> None:
+        if self.from_earliest and self.continue_:
+            raise InvalidInput.at("/continue", "Give `continue` or `from_earliest`, not both.")
 
 
 class NewDefinition(Deployment):
@@ -58,11 +73,13 @@ class NewDefinition(Deployment):
 class NewVersion(Deployment):
     source: str
     expected_version: int | None = Field(None, ge=1, lt=1 << 31)
+    dry_run: bool = Field(
+        False, description="Save nothing, but refuse as a save would, except over `lookups`"
+    )
 
 
 class Rebuild(Deployment):
     skip: list[Position] = Field([], max_length=MAX_SKIPS, description="Offsets to pass over")
-    from_earliest: bool = Field(False, description="Accept a trimmed or recreated history")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,9 +111,11 @@ class Definitions:
         self._state = context.state
         self._documents = Documents(context.engine)
         self._schedules = Schedules(context.state, self._documents)
+        self._starts = BuildStarts(context)
 
     async def create(self, caller: str, id: str, type: str, new: NewDefinition) -> int:
         """Gives the version's number, which is 1 unless the name is a retired one."""
+        new.require_one_start()
         playbook = (await self._state.current_catalog()).playbook(id)
         earlier = playbook.definitions.get((type, new.name))
         expected = earlier.current.number if earlier and earlier.retired else 0
@@ -104,7 +123,8 @@ class Definitions:
         return expected + 1
 
     async def update(self, caller: str, id: str, type: str, name: str, new: NewVersion) -> int:
-        """Gives the number of the version that has the source."""
+        """Gives the number of the version that has the source, or of the latest in a dry run."""
+        new.require_one_start()
         playbook = (await self._state.current_catalog()).playbook(id)
         definition = playbook.definition(type, name)
         playbook.require_active()
@@ -141,6 +161,7 @@ class Definitions:
         return await self.info(playbook, definition, version)
 
     async def rebuild(self, caller: str, id: str, name: str, how: Rebuild) -> None:
+        how.require_one_start()
         await self._state.current_catalog()
         playbook, definition = await self._state.recall(id, name)
         if how.skip:
@@ -150,20 +171,34 @@ class Definitions:
                 rule = f"The history ends at {end}, so it has no offset {max(how.skip)} to skip."
                 raise InvalidInput.at("/skip", rule)
         # Repairing a rolling build must not stop the one that answers meanwhile.
-        is_rolling = self._state.checkpoints.serving(definition) is not definition.builds[-1]
+        latest = definition.builds[-1]
+        is_rolling = self._state.checkpoints.serving(definition) is not latest
+        rolling, version, usual = how.rolling or is_rolling, definition.current, latest.origin
+        start = await self._start(playbook, definition, version.source, how, usual, how.skip)
+        fields: dict[str, Any] = {"name": name, "expected_version": version.number}
+        fields |= {**stamp(caller, id), "skip": tuple(how.skip)}
         await self._context.submit(
-            (RollView if how.rolling or is_rolling else RebuildView)(
-                **stamp(caller, id),
-                name=name,
-                expected_version=definition.current.number,
-                skip=tuple(how.skip),
-                origin=await self._earliest(playbook) if how.from_earliest else None,
-            )
+            ContinueView(**fields, continues=start.continues, rolling=rolling)
+            if start.continues
+            else (RollView if rolling else RebuildView)(**fields, origin=start.origin)
         )
 
-    async def _earliest(self, playbook: Playbook) -> Origin:
-        await self._state.cluster.create_history(playbook.id)
-        return (await self._context.history(playbook)).origin
+    async def _start(
+        self,
+        playbook: Playbook,
+        definition: Definition | None,
+        source: str,
+        how: Deployment,
+        usual: Origin,
+        skip: Sequence[int] = (),
+    ) -> Start:
+        """A function that has no state to continue is built as if it had not been asked to."""
+        if how.from_earliest:
+            return await self._starts.from_earliest(playbook)
+        start = None
+        if how.continue_ and definition:
+            start = await self._starts.continuing(playbook, definition, source, frozenset(skip))
+        return start or await self._starts.without_loss(playbook, definition, usual)
 
     async def _save(
         self,
@@ -177,7 +212,9 @@ class Definitions:
         playbook.require_active()
         await require_sound(self._context.checker, new.source, type)
         earlier = playbook.definitions.get((type, name)) if expected else None
-        if type == RECALL:
+        dry_run = isinstance(new, NewVersion) and new.dry_run
+        # What it looks up may be among the documents that are yet to be saved with it.
+        if type == RECALL and not dry_run:
             await require_lookups(self._context.engine, playbook, name, new.source)
         command = SaveDefinition(
             **stamp(caller, playbook.id),
@@ -188,8 +225,12 @@ class Definitions:
             expected_version=expected,
             limit=self._state.cluster.settings.max_functions if type == RECALL else MAX_OTHERS,
         )
-        if earlier:
-            command = await self._revised(command, earlier, rolling=new.rolling)
+        if type == RECALL:
+            command = await self._with_view(command, playbook, earlier, new)
+        elif earlier and earlier.retired:
+            command = ReviseDefinition(**asdict(command), view="rebuild")
+        if dry_run:
+            return self._state.replica.catalog.check(command)
         if reacts_to_events(await self._documents.of(type, new.source)):
             fields: dict[str, Any] = {"view": "rebuild", **asdict(command)}
             fields["history_end"] = await self._end_of(playbook)
@@ -201,33 +242,53 @@ class Definitions:
         topic, _, _ = await cluster.extent(history[0])
         return Origin(topic.id, await cluster.end(history))
 
-    async def _revised(
-        self, save: SaveDefinition, earlier: Definition, *, rolling: bool
+    async def _with_view(
+        self, save: SaveDefinition, playbook: Playbook, earlier: Definition | None, how: Deployment
     ) -> SaveDefinition:
-        """The command that keeps the view, rolls it or revives the name, if the save does so."""
+        """The command that says what becomes of the view, unless it is simply built again."""
         revision = partial(ReviseDefinition, **asdict(save))
-        if save.type == RECALL:
-            if kept := self._build_to_keep(earlier, save.expected_version):
-                later = earlier.builds[earlier.builds.index(kept) + 1 :]
-                if await self._context.engine.folds_alike(kept.version.source, save.source):
-                    return revision(view="keep", abandons=tuple(build.id for build in later))
-            if rolling:
-                return revision(view="roll")
-        return revision(view="rebuild") if earlier.retired else save
+        if earlier and (kept := self._build_to_keep(earlier, save.expected_version)):
+            later = tuple(one.id for one in earlier.builds[earlier.builds.index(kept) + 1 :])
+            if await self._serves(kept, save.source):
+                # If another build wins a race, this one rolls, and must not start any later.
+                return revision(view="keep", abandons=later, origin=kept.origin if later else None)
+        self._state.replica.catalog.check(revision(view="rebuild") if earlier else save)
+        start = await self._start(playbook, earlier, save.source, how, playbook.origin)
+        if start == Start() and not (earlier and (how.rolling or earlier.retired)):
+            return save
+        return revision(
+            view="roll" if earlier and how.rolling else "rebuild",
+            origin=start.origin,
+            continues=start.continues,
+        )
+
+    async def _serves(self, build: Build, source: str) -> bool:
+        """Whether the build's view is the one that this source would have."""
+        engine, own = self._context.engine, build.version.source
+        if not await engine.folds_alike(own, source):
+            return False
+        if not (build.continues and build.continues.migrates):
+            return True
+        # Until its copy is whole, it may start again, and needs its `migrate` for that.
+        same = await engine.migrate_outline(own) == await engine.migrate_outline(source)
+        return same or self._state.checkpoints.has_state(build)
 
     def _build_to_keep(self, definition: Definition, expected: int) -> Build | None:
         """The build that a new version keeps if it folds alike.
 
         It may return to the live view from a rolling build that has stalled, since that can no
         longer take over. A stalled view is never kept, so that its stall is of the new source.
+        Nor is one that may hold erased data.
         """
         if definition.retired or definition.current.number != expected:
             return None
         checkpoints, latest = self._state.checkpoints, definition.builds[-1]
-        if (head := checkpoints.of(latest)) is None or not head.stall:
-            return latest
-        serving = checkpoints.serving(definition)
-        return None if serving is latest else serving
+        kept = latest
+        if (head := checkpoints.of(latest)) and head.stall:
+            kept = checkpoints.serving(definition)
+            if kept is latest:
+                return None
+        return None if kept.id in definition.tainted else kept
 
     async def info(
         self, playbook: Playbook, definition: Definition, number: int | None

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import Any, ClassVar, Literal, Self
 
-ConflictKind = Literal["stalled", "unworkable", "taken", "limit", "retired", "stale", "cancelled"]
+ConflictKind = Literal[
+    "stalled", "unworkable", "taken", "limit", "retired", "stale", "cancelled", "trimmed"
+]
 UnavailableKind = Literal["rebuilding", "behind", "starting", "kafka", "busy", "sandbox", "model"]
 
 

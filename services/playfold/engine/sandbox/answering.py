@@ -61,7 +61,7 @@ class Answering:
         plain = [key_at_path(expression, input) for input in inputs]
         others = [Question(input) for input, key in zip(inputs, plain, strict=True) if key is None]
         found = {}
-        for (input, _, _), result in zip(others, await self._ask(others), strict=False):
+        for (input, *_), result in zip(others, await self._ask(others), strict=False):
             if isinstance(result, Fault):
                 if result.kind not in ("unfit", "size"):
                     raise self.blame(input, _failed(result))

@@ -81,6 +81,15 @@ class Compiler:
         }
         return json.dumps(outline, sort_keys=True).encode()
 
+    async def migrate_outline(self, document: RecallDocument) -> list[str]:
+        """The code that its `migrate` can run, which is empty if it has none."""
+        if "migrate" not in document.module:
+            return []
+        source = {"text": document.module, "line": document.module_line, "entry": "migrate"}
+        async with self._lock:
+            tokens: list[str] = (await self._request(b"outline", [source]))[0]
+        return tokens
+
     async def close(self) -> None:
         """Waits for a compilation that is under way, and then until the process is gone."""
         async with self._lock:

@@ -56,7 +56,16 @@ class Engine:
         await self.sandboxes.close()
         await self.compiler.close()
 
-    async def folds_alike(self, *sources: str) -> bool:
-        """Whether these sound documents give the same view of any history."""
-        outlines = {await self.compiler.fold_outline(await self.document(one)) for one in sources}
-        return len(outlines) == 1
+    async def folds_alike(self, earlier: str, later: str) -> bool:
+        """Whether the view of one sound document serves as it is for a later one.
+
+        They give the same view of any history, and the later has no `migrate` that is new.
+        """
+        old, new = await self.document(earlier), await self.document(later)
+        if await self.compiler.fold_outline(old) != await self.compiler.fold_outline(new):
+            return False
+        migrate = await self.migrate_outline(later)
+        return not migrate or migrate == await self.migrate_outline(earlier)
+
+    async def migrate_outline(self, source: str) -> list[str]:
+        return await self.compiler.migrate_outline(await self.document(source))

@@ -40,6 +40,11 @@ def as_expiry(time: int) -> bytes:
     return b"%012x" % time
 
 
+def with_expiry(state: bytes, time: int) -> bytes:
+    """The state with this expiry time, and no rank."""
+    return INDEXED + NO_RANK + as_expiry(time) + view_of(state)
+
+
 def has_expired(state: bytes, by: bytes) -> bool:
     return state[:1] == INDEXED and state[EXPIRY] <= by
 

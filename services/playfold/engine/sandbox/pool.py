@@ -112,7 +112,7 @@ class Sandboxes:
         Either all of them have a view, or none has.
         """
         if program.answers_with_view and questions[0].view:
-            return [Answer(view or b"", timeless=True) for _, view, _ in questions]
+            return [Answer(one.view or b"", timeless=True) for one in questions]
         async with self._borrow(key, questions[-1].view) as sandbox:
             return await sandbox.answers(key, program, questions, now_ms, look_up)
 

@@ -138,6 +138,8 @@ class Question(NamedTuple):
     """None asks for the key that the input names: a string or null, as JSON."""
     key: str | None = None
     """In a keyed view, the key whose view that is."""
+    migrates: bool = False
+    """The input is a state that an earlier version left, and the output is this version's."""
 
 
 LookUp: TypeAlias = Callable[[str, str], bytes]

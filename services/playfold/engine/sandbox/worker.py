@@ -156,9 +156,9 @@ class Worker:
         seconds: float,
     ) -> list[Answer | Fault]:
         """Answers the first few of the questions, and at least one. Only the last can fail."""
-        inputs, maybe_views, keys = zip(*questions, strict=True)
+        inputs, maybe_views, keys, migrates = zip(*questions, strict=True)
         views = () if maybe_views[0] is None else maybe_views
-        do = "answer" if views else "key"
+        do = "migrate" if migrates[0] else "answer" if views else "key"
         command: dict[str, object] = {"do": do, "now": now_ms, "keys": keys}
         outcome, outputs = await self._call(key, program, seconds, command, views, inputs, look_up)
         statuses = _decode_statuses(outcome)

@@ -125,6 +125,11 @@ class PendingCheckpoint:
             keys = head.keys + old.count(b"") - new.count(b"")
             self.amend(keys=keys, writes=head.writes + writes)
 
+    def add(self, states: Mapping[str, bytes]) -> None:
+        """Adds keys that it does not have. Call it between pages."""
+        self.read_by_fold = dict.fromkeys(states, b"")
+        self.end_page(self.head, states)
+
     def remove(self, states: Mapping[str, bytes]) -> None:
         """Removes keys, given with their current states. Call it between pages."""
         self.read_by_fold, top = dict(states), self.layers[-1]

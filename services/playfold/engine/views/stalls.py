@@ -8,6 +8,6 @@ def describe_stall(stalled: Mapping[str, Any]) -> str:
     """Takes a standing's `stalled` as JSON has it, and gives what follows the view's name."""
     event, key, line = stalled["event"], stalled.get("key"), stalled["line"]
     at = f" at the event {event['id']!r} (offset {event['offset']})" if event else ""
-    of = "" if key is None else f" of the key {key!r}"
+    of = "" if key is None else f" {'of' if event else 'at'} the key {key!r}"
     where = f", line {line}" if line else ""
     return f"stalled{at}{of}: {stalled['kind']}{where}: {stalled['error']}"

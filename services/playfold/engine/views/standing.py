@@ -68,11 +68,11 @@ def unfit_to_replace(new: Head, old: Head) -> Stall | None:
     if not (failing := newly_failing(new, old)):
         return None
     faults = filter(None, (new.last_filter_error, new.last_mismatch))
-    last = max(faults, key=lambda fault: fault.event.offset)
-    error = (
-        f"Filter {failing[0] + 1} failed on every event that it was given. "
-        f"The last failure was at offset {last.event.offset}: {last.error}"
-    )
+    error = f"Filter {failing[0] + 1} failed on every event that it was given."
+    # A view that continues another may have its counts without its last failure.
+    if (last := max(faults, key=lambda fault: fault.event.offset, default=None)) is None:
+        return Stall("filter", error)
+    error += f" The last failure was at offset {last.event.offset}: {last.error}"
     return Stall("filter", error, line=last.line)
 
 

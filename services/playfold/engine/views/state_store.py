@@ -237,6 +237,10 @@ class StateStore:
         """A folder's keys from one place up to another. A place is an expiry time, then a key."""
         return ExpiryIndex.places(self.scan(name, ExpiryIndex.span(start, end)))
 
+    def is_damaged(self, name: str) -> bool:
+        """Whether Kafka itself lacks some of a build's keys."""
+        return name in self._builds and self._builds[name].damaged
+
     def orphaned(self) -> list[str]:
         """The builds that have keys and no head."""
         if self.needs_restore:

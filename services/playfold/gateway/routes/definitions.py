@@ -73,7 +73,8 @@ def routes(context: GatewayContext) -> APIRouter:
         """Saves a new version, unless the source is the same.
 
         A view is built from the start, unless the version folds as the last one did. It refuses
-        to answer meanwhile, unless the save is `rolling`.
+        to answer meanwhile, unless the save is `rolling`. If the history no longer has the view's
+        first events, give `continue` or `from_earliest`.
         """
         version = await definitions.update(caller_of(request).name, playbook, type, name, body)
         return await deployed(request, body, playbook, type, name, version)

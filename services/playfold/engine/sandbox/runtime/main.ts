@@ -11,6 +11,7 @@ import { barrier } from "./barrier.ts";
 import { allowLogs } from "./console.ts";
 import { hideStacks } from "./errors.ts";
 import { foldKeyedPage } from "./keyed.ts";
+import { migrated } from "./migrate.ts";
 import { foldPage } from "./page.ts";
 import { Program } from "./program.ts";
 import { lockDown } from "./realm/lockdown.ts";
@@ -25,6 +26,7 @@ type Command =
     | { do: "foldKeys"; budget: number; emits: boolean; times: number[] } // the masks, the events
     | { do: "key"; budget: number; now: number } // the inputs
     | { do: "answer"; budget: number; now: number; keys: (string | null)[] } // views, then inputs
+    | { do: "migrate"; budget: number; now: number; keys: (string | null)[] } // the states
   );
 type Reply = [unknown, ...(Part | null)[]];
 
@@ -78,6 +80,10 @@ function run(
       loadIfSent(view, payloads[at]);
       return answer(program, view, text(payloads[keys.length + at]), keys[at], lookups);
     });
+  }
+  if (command.do === "migrate") {
+    const { keys } = command;
+    return eachInput(keys.length, command, (at) => migrated(program, text(payloads[at]), keys[at]));
   }
   if (command.do === "foldKeys") {
     const { times, emits } = command;

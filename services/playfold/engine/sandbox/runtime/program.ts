@@ -137,6 +137,7 @@ export class Keying {
 export class Program {
   readonly fold: Callable;
   readonly answer: Callable | null;
+  readonly migrate: Callable | null;
   /** For each filter, what it asks of `data`. */
   readonly filters: (null | Choices | Callable)[];
   readonly dataRules: (null | { rule: Rule; line: number })[];
@@ -150,9 +151,13 @@ export class Program {
 
   constructor(definition: Definition, readonly trace: Trace) {
     const { module, filters, viewSchema, outputSchema, keying } = definition;
-    const answers = "refusal" in module || Object.hasOwn(module.functions, "answer");
+    const optional = (name: string) =>
+      "refusal" in module || Object.hasOwn(module.functions, name)
+        ? new Callable(module, name, trace)
+        : null;
     this.fold = new Callable(module, "fold", trace);
-    this.answer = answers ? new Callable(module, "answer", trace) : null;
+    this.answer = optional("answer");
+    this.migrate = optional("migrate");
     this.filters = filters.map((filter) => {
       if (filter === null) return null;
       if ("equals" in filter) return new Choices([JSON.parse(filter.equals)]);

@@ -80,7 +80,7 @@ function checkModule(program: ts.Program, file: ts.SourceFile, keyed: boolean): 
   const problems = problemsIn(program, file, RECALL_FUNCTION, new Set(), () => [
     ...topLevelProblems(file),
     ...contractProblems(program.getTypeChecker(), file, keyed),
-    ...lookupProblems(program.getTypeChecker(), file, "fold"),
+    ...lookupProblems(program.getTypeChecker(), file, "fold", "migrate"),
     ...foldAttributeProblems(program.getTypeChecker(), file),
   ]);
   if (problems.length === 0) problems.push(...loadingProblems(file.text, "fold"));

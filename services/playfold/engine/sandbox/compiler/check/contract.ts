@@ -7,6 +7,7 @@ import { at, type Problem } from "./problem.ts";
 const SIGNATURES: Record<string, (key: string) => string> = {
   fold: (key) => `export function fold(view: View, event: Event${key}): View`,
   answer: (key) => `export function answer(view: View, input: Input${key}): Output`,
+  migrate: (key) => `export function migrate(old: Json${key}): View`,
 };
 
 export function* contractProblems(
@@ -28,7 +29,8 @@ export function* contractProblems(
     const name = declaration.name!, actual = checker.getTypeAtLocation(name);
     if (!checker.isTypeAssignableTo(actual, checker.getTypeOfSymbol(member))) {
       const written = checker.typeToString(actual);
-      const wantsKey = !keyed && declaration.parameters.length === 3;
+      const keyAt = member.name === "migrate" ? 1 : 2;
+      const wantsKey = !keyed && declaration.parameters.length === keyAt + 1;
       yield at(
         name,
         `\`${member.name}\` must fit \`${signature}\`, but it is \`${written}\`.` +

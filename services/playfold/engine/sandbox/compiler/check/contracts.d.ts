@@ -4,11 +4,13 @@
 interface RecallModule {
   fold: (view: View, event: Event) => View;
   answer?: (view: View, input: Input) => Output;
+  migrate?: (old: Json) => View;
 }
 
 interface KeyedRecallModule {
   fold: (view: View, event: Event, key: string) => View;
   answer?: (view: View, input: Input, key: string) => Output;
+  migrate?: (old: Json, key: string) => View;
 }
 
 /** What each kind of expression must give, and an array of which nothing more is known. */

@@ -6,17 +6,17 @@ import { at, type Problem } from "./problem.ts";
 
 const ONLY_IN_ANSWER = "Only `answer` can use `lookup`. A view must depend on its events alone.";
 
-/** The uses in the named top-level function, and in every other that it mentions. */
+/** The uses in the named top-level functions, and in every other that they mention. */
 export function lookupProblems(
   checker: ts.TypeChecker,
   file: ts.SourceFile,
-  entry: string,
+  ...entries: string[]
 ): Problem[] {
   const lookup = checker.resolveName("lookup", undefined, ts.SymbolFlags.Function, false);
   if (lookup === undefined) return [];
   const functions = file.statements.filter(ts.isFunctionDeclaration);
   const names = nodesOf(file).filter(ts.isIdentifier);
-  const reached = new Set(functions.filter(({ name }) => name?.text === entry));
+  const reached = new Set(functions.filter(({ name }) => entries.includes(name?.text ?? "")));
   const problems = [];
   for (const { pos, end } of reached) {
     for (const name of names.filter((name) => pos <= name.pos && name.end <= end)) {

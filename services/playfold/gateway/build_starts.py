@@ -1,0 +1,100 @@
+"""Where a save's or a rebuild's view starts: at an event, or from the state of the last view."""
+
+from dataclasses import dataclass, replace
+
+from playfold.engine.catalog.commands import Continuation, Origin
+from playfold.engine.catalog.model import Build, Definition, Playbook
+from playfold.engine.views.history_checks import history_stall
+from playfold.gateway.context import GatewayContext
+from playfold.platform.problems import Conflict, InvalidInput
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """With neither, the catalog's own origin holds."""
+
+    origin: Origin | None = None
+    continues: Continuation | None = None
+
+
+class BuildStarts:
+    def __init__(self, context: GatewayContext) -> None:
+        self._context = context
+        self._state = context.state
+
+    async def from_earliest(self, playbook: Playbook) -> Start:
+        """Accepts whatever the history has lost, and an empty one if its topic is gone."""
+        await self._state.cluster.create_history(playbook.id)
+        return Start(origin=(await self._context.history(playbook)).origin)
+
+    async def without_loss(
+        self, playbook: Playbook, definition: Definition | None, usual: Origin
+    ) -> Start:
+        """At the usual origin, or at the earliest event that is kept if that is later.
+
+        Refuses to replace a view that holds what dropped events gave it.
+        """
+        if not playbook.trims:
+            return Start()
+        history, checkpoints = await self._context.history(playbook), self._state.checkpoints
+
+        def is_dropped(origin: Origin) -> bool:
+            return origin.history_id == history.id and origin.start < history.start
+
+        replaced = definition and checkpoints.to_continue(definition)
+        if replaced and is_dropped(replaced.origin):
+            raise Conflict(
+                "trimmed",
+                f"The view of {replaced.name!r} began at offset {replaced.origin.start}, and the "
+                f"events before offset {history.start} are no longer kept, so a new view would "
+                "lack them. Give `--continue` to start from the present view's state, or "
+                "`--from-earliest` to fold only the events that are kept.",
+            )
+        # An origin gives up the segments before it. Only an operator may, if a gap cuts them off.
+        segments = checkpoints.segments.get(playbook.id, {}).values()
+        has_gap = any(segment.end <= history.start for segment in segments)
+        return Start(origin=history.origin if is_dropped(usual) and not has_gap else None)
+
+    async def continuing(
+        self, playbook: Playbook, definition: Definition, source: str, skip: frozenset[int]
+    ) -> Start | None:
+        """From the state of the function's view, or None if it has none."""
+        history = await self._context.history(playbook)
+        await self._state.views.sync(playbook.partition)
+        checkpoints = self._state.checkpoints
+        if not ((build := checkpoints.to_continue(definition)) and (head := checkpoints.of(build))):
+            return None
+        # The view may have read on since the history's end was taken.
+        topic = replace(history.topic, end=None)
+        if stall := history_stall(build, head.position, topic, trims=playbook.trims):
+            raise Conflict("stalled", f"The view cannot be continued. {stall.error}")
+        if (first := min(skip - build.skip, default=head.position)) < head.position:
+            rule = (
+                f"The view has read to {head.position}, so its state already holds the event at "
+                f"offset {first}. To continue it, skip only later events."
+            )
+            raise InvalidInput.at("/skip", rule)
+        return Start(continues=Continuation(build.id, await self._migrates(build, source)))
+
+    async def _migrates(self, build: Build, source: str) -> bool:
+        engine, earlier = self._context.engine, build.version
+        if await engine.folds_alike(earlier.source, source):
+            return False
+        old, new = await engine.document(earlier.source), await engine.document(source)
+        if (old.keying is None) != (new.keying is None):
+            which = "the new one has none" if old.keying else "the new one has"
+            rule = (
+                f"Version {earlier.number} of {build.name!r} has {'' if old.keying else 'no '}keys "
+                f"and {which}, so it cannot start from that state. Save it under another name, or "
+                "give `--from-earliest` in place of `--continue`."
+            )
+            raise InvalidInput.at("/continue", rule)
+        migrate = await engine.migrate_outline(source)
+        if migrate and migrate == await engine.migrate_outline(earlier.source):
+            rule = (
+                f"Version {earlier.number} of {build.name!r} has the same `migrate`, so its state "
+                "is already as that leaves it, and would be migrated twice. Remove `migrate`, or "
+                "write it for that version's state."
+            )
+            raise InvalidInput.at("/continue", rule)
+        return True
