@@ -17,9 +17,9 @@ from msgspec.structs import replace
 
 from playfold.agents.runs.records import Job
 from playfold.agents.runs.store.rows import ENDINGS, KEPT_MS
-from playfold.agents.triggers.jobs import cause_offset
+from playfold.agents.triggers.jobs import Candidate, cause_offset
 from playfold.agents.triggers.limits import RUNS_PER_SECOND
-from playfold.agents.triggers.matching import Candidate, Matcher, sandbox_key
+from playfold.agents.triggers.matching import Matcher, sandbox_key
 from playfold.agents.triggers.positions import in_force, repositioned
 from playfold.engine.catalog.model import WORKFLOW, Definition, Version
 from playfold.engine.events.event import Filter

@@ -2,11 +2,15 @@
 
 import hashlib
 import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec import Raw
 
 from playfold.agents.runs.records import Job, Trigger, digest_of
 from playfold.agents.triggers.timetable import Due
 from playfold.engine.catalog.model import WORKFLOW, Version
-from playfold.engine.events.chains import depth_of
+from playfold.engine.events.chains import depth_in
 from playfold.engine.events.json_text import as_text, members
 from playfold.engine.events.times import format_time
 from playfold.platform.names import new_id
@@ -16,12 +20,29 @@ _REFERENCE_CHARACTERS = 1000
 _EVENT_RUN = re.compile(rb'"/runs/[a-z0-9-]+~([0-9]{1,18})-[0-9a-f]{12}"')
 
 
-def event_job(playbook: str, name: str, version: Version, event: bytes, offset: int) -> Job:
+@dataclass
+class Candidate:
+    """An event whose attributes passed a filter."""
+
+    event: bytes
+    mask: int
+    offset: int
+
+    @cached_property
+    def members(self) -> dict[str, Raw]:
+        return members(self.event)
+
+    @property
+    def depth(self) -> int:
+        return depth_in(self.members)
+
+
+def event_job(playbook: str, name: str, version: Version, cause: Candidate) -> Job:
     """Its `time` is left for whoever appends it, which may be much later."""
     # A history that was recreated or cut short has other events at the same offsets.
-    suffix = f"{offset}-{hashlib.sha256(event).hexdigest()[:12]}"
-    trigger = Trigger("event", as_text(bytes(members(event)["id"]))[:_REFERENCE_CHARACTERS])
-    return _job(playbook, name, version, suffix, b"[%b]" % event, trigger, depth_of(event) + 1, 0)
+    suffix = f"{cause.offset}-{hashlib.sha256(cause.event).hexdigest()[:12]}"
+    trigger = Trigger("event", as_text(bytes(cause.members["id"]))[:_REFERENCE_CHARACTERS])
+    return _job(playbook, name, version, suffix, b"[%b]" % cause.event, trigger, cause.depth + 1, 0)
 
 
 def cause_offset(run_event: bytes) -> int | None:

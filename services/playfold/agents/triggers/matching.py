@@ -2,31 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from playfold.agents.runs.records import Job
 from playfold.agents.runs.run_events import CALL_CHAIN
-from playfold.agents.triggers.jobs import event_job
+from playfold.agents.triggers.jobs import Candidate, event_job
 from playfold.agents.workflows.limits import MAX_DATA_BYTES
 from playfold.agents.workflows.model import Schedule
 from playfold.engine.catalog.model import WORKFLOW, Version
-from playfold.engine.events.chains import MAX_DEPTH, depth_of
-from playfold.engine.events.json_text import as_text, members
+from playfold.engine.events.chains import MAX_DEPTH
+from playfold.engine.events.json_text import as_text
 from playfold.engine.events.page import Page
 from playfold.engine.events.selector import Selector
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.results import Fault, FilterFault, Folded
 from playfold.engine.views.trigger_cursor import FilterFailure, TriggerCursor
-
-
-class Candidate(NamedTuple):
-    """An event whose attributes passed a filter."""
-
-    event: bytes
-    mask: int
-    offset: int
 
 
 def sandbox_key(playbook: str, name: str) -> str:
@@ -48,7 +39,7 @@ class Matcher:
         """Leaves out duplicates, and whatever the workflow's own runs and their calls wrote."""
         found = self._selector.select(page)
         selected = map(Candidate, found.events, found.masks, found.offsets.tolist())
-        return [one for one in selected if not self._is_own(one.event)]
+        return [one for one in selected if not self._is_own(one)]
 
     async def judge(
         self, candidates: Sequence[Candidate], cursor: TriggerCursor
@@ -63,9 +54,9 @@ class Matcher:
             judged = result.consumed + bool(result.stall)
             matched = [candidates[index] for index in json.loads(result.view)]
             cursor = _with_failures(cursor, result, candidates)
-        shallow = [one for one in matched if depth_of(one.event) < MAX_DEPTH]
+        shallow = [one for one in matched if one.depth < MAX_DEPTH]
         jobs = [
-            event_job(self._playbook, self._name, self.version, one.event, one.offset)
+            event_job(self._playbook, self._name, self.version, one)
             for one in shallow
             if len(one.event) + len(b"[]") <= MAX_DATA_BYTES
         ]
@@ -78,10 +69,10 @@ class Matcher:
         )
         return judged, jobs, moved
 
-    def _is_own(self, event: bytes) -> bool:
-        if CALL_CHAIN.encode() not in event:
+    def _is_own(self, candidate: Candidate) -> bool:
+        if CALL_CHAIN.encode() not in candidate.event:
             return False
-        chain = members(event).get(CALL_CHAIN)
+        chain = candidate.members.get(CALL_CHAIN)
         return chain is not None and self._name in as_text(bytes(chain)).split(",")
 
     async def _filter(self, candidates: Sequence[Candidate]) -> Folded[bytes]:
