@@ -10,8 +10,7 @@ from playfold.agents.workflows.document import read_workflow
 from playfold.agents.workflows.effects import Done, Evaluate, Faulted
 from playfold.agents.workflows.model import Workflow
 from playfold.engine.documents.flaws import Flaw, Flawed, in_order
-from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.documents.schema_types import data_type, declare_types
+from playfold.engine.documents.schema_types import inline_data_type
 from playfold.engine.documents.source_events import Expression
 from playfold.engine.events.json_text import may_hold_long_integer, with_exact_integers
 from playfold.engine.sandbox.checker import Checker, TypedExpression
@@ -22,8 +21,6 @@ _TYPES = {
     "workflow": "{ id: string; input: any; "
     "startedAt: { iso8601: string; epoch: { seconds: number; milliseconds: number } } }"
 }
-_DATA_ALIAS = re.compile(r'("(?:\\.|[^"\\])*")|Data[0-9][\w$]*')
-"""A string, which is kept, or the name of a type that a filter's schema declares."""
 _JQ_PATH = re.compile(r"\.(?![0-9])")
 _NOT_JQ = "Expressions are TypeScript, not jq. Write `$data.name` for `.name`."
 # Editors disagree on whether these end a line, and so on what a `//` comment hides.
@@ -57,17 +54,8 @@ def _typed_expressions(workflow: Workflow) -> Iterator[TypedExpression]:
         fold = workflow.schedule.as_fold(workflow.source)
         for index, data in enumerate(fold.data_filters):
             if isinstance(data, Expression):
-                yield TypedExpression(data, {"$data": _data_type(fold, index)}, "A filter's `data`")
-
-
-def _data_type(fold: RecallDocument, index: int) -> str:
-    """The type of a filter's data, written out, since a lone expression has no declarations.
-
-    The parts of the schema that have a type of their own, such as its `$defs`, are `any`.
-    """
-    name = data_type(fold, index, "any")
-    declared = re.search(rf"^type {name} = (.*);$", declare_types(fold), re.MULTILINE)
-    return _DATA_ALIAS.sub(lambda found: found[1] or "any", declared[1]) if declared else name
+                variables = {"$data": inline_data_type(fold, index)}
+                yield TypedExpression(data, variables, "A filter's `data`")
 
 
 async def evaluate(engine: Engine, workflow: Workflow, effect: Evaluate) -> Done | Faulted:

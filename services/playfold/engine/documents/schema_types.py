@@ -58,6 +58,15 @@ def data_type(document: RecallDocument, index: int, untyped: str) -> str:
     return f"Data{index + 1}" if document.data_schemas[index] else untyped
 
 
+def inline_data_type(document: RecallDocument, index: int) -> str:
+    """As `data_type`, written out, for an expression that is checked with no declarations.
+
+    The parts of the schema that would have a name of their own, such as its `$defs`, are `any`.
+    """
+    data = document.data_schemas[index]
+    return _InlineTypes("", data.schema.raw).root() if data else "any"
+
+
 def event_type(document: RecallDocument, untyped: str) -> str:
     """If any filter has a schema, a union that `event.type` narrows, with a member for each."""
     if not any(document.data_schemas):
@@ -84,6 +93,9 @@ class _Types:
         while self._undeclared:
             path = self._undeclared.pop()
             yield self._names[path], self._type(path)
+
+    def root(self) -> str:
+        return self._type(())
 
     def _alias(self, path: Path, label: str = "part") -> str:
         if path not in self._names:
@@ -177,6 +189,11 @@ class _Types:
     def _first(self, path: Path, *keywords: str) -> str | None:
         present = (key for key in keywords if key in self._schemas.at[path])
         return next((self._type((*path, key)) for key in present), None)
+
+
+class _InlineTypes(_Types):
+    def _alias(self, path: Path, label: str = "part") -> str:
+        return "any"
 
 
 def _literal(value: Any) -> str:
