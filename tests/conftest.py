@@ -110,6 +110,15 @@ def playbook(stack):
     return stack.playbook(f"p-{uuid.uuid4().hex[:12]}")
 
 
+@pytest.fixture(scope="module")
+def fleet(request, bootstrap, tmp_path_factory):
+    """The services in a module's `FLEET`, with any `FLEET_SETTINGS`, for its tests to kill."""
+    settings = getattr(request.module, "FLEET_SETTINGS", {})
+    with Deployment(bootstrap, tmp_path_factory.mktemp("fleet"), **settings) as deployment:
+        deployment.start(*request.module.FLEET)
+        yield deployment
+
+
 @pytest.fixture
 def deploy(bootstrap, tmp_path):
     """Makes deployments of the test's own, for tests that stop or break services."""

@@ -9,20 +9,13 @@ from confluent_kafka.admin import NewTopic
 
 from playfold.agents.triggers.limits import MAX_RUNNING
 from playfold.engine.views.records import trigger_key
-from tests.harness.deployment import Deployment
 from tests.harness.playbook import SUM, event, ok, workflow
 from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.triggers import PASS_ON, on, references, resave, scheduled, settled, trigger
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def fleet(bootstrap, tmp_path_factory):
-    with Deployment(bootstrap, tmp_path_factory.mktemp("triggers")) as deployment:
-        deployment.start("gateway", "folder", "runner", "runner")
-        yield deployment
+FLEET = ("gateway", "folder", "runner", "runner")
 
 
 @pytest.fixture

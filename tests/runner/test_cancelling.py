@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.deployment import Deployment
 from tests.harness.models import Hold
 from tests.harness.playbook import call, ok, refusal, workflow
 from tests.harness.triggers import PASS_ON, emit
@@ -13,13 +12,7 @@ from tests.harness.waiting import eventually
 
 NAP = {"nap": {"wait": {"hours": 1}}}
 CANCELLED = ["run_started", "run_rejected"]
-
-
-@pytest.fixture(scope="module")
-def fleet(bootstrap, tmp_path_factory):
-    with Deployment(bootstrap, tmp_path_factory.mktemp("cancelling")) as deployment:
-        deployment.start("gateway", "runner", "runner")
-        yield deployment
+FLEET = ("gateway", "runner", "runner")
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from confluent_kafka.admin import NewTopic
 from playfold.agents.runs.records import JOBS, Job, partition_of
 from playfold.client import Client
 from playfold.platform.clock import now_ms
-from tests.harness.deployment import Deployment
 from tests.harness.models import Hold, Say
 from tests.harness.playbook import SUM, call, ok, refusal, workflow
 from tests.harness.waiting import eventually
@@ -36,12 +35,8 @@ def gauge(deployment, name, runners=None):
     return sum(float(page.partition(series)[2].split()[0]) for page in pages)
 
 
-@pytest.fixture(scope="module")
-def fleet(bootstrap, tmp_path_factory):
-    settings = {"max_model_calls": 2, "model_seconds": 600}
-    with Deployment(bootstrap, tmp_path_factory.mktemp("fleet"), **settings) as deployment:
-        deployment.start("gateway", "gateway", "runner")
-        yield deployment
+FLEET = ("gateway", "gateway", "runner")
+FLEET_SETTINGS = {"max_model_calls": 2, "model_seconds": 600}
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pytest
 from playfold.engine.catalog.commands import COMMANDS, SEMANTICS, SaveDefinition
 from playfold.engine.events.times import format_time
 from playfold.platform.clock import now_ms
-from tests.harness.deployment import Deployment
 from tests.harness.playbook import ok, patiently, workflow
 from tests.harness.triggers import PASS_ON, references, resave, scheduled
 from tests.harness.waiting import eventually
@@ -15,13 +14,7 @@ from tests.harness.waiting import eventually
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 HOURLY = {"every": {"hours": 1}}
 NAP = {"nap": {"wait": {"hours": 5}}}
-
-
-@pytest.fixture(scope="module")
-def fleet(bootstrap, tmp_path_factory):
-    with Deployment(bootstrap, tmp_path_factory.mktemp("timers")) as deployment:
-        deployment.start("gateway", "runner", "runner")
-        yield deployment
+FLEET = ("gateway", "runner", "runner")
 
 
 @pytest.fixture
