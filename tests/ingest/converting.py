@@ -5,13 +5,12 @@ import json
 from types import SimpleNamespace
 
 from playfold.engine.events.event import Unreadable
-from playfold.engine.events.reader import read_record
 from playfold.engine.events.wrapping.options import SourceOptions
 from playfold.engine.sources.route import Route
 from playfold.ingest.converter import Converter
 from playfold.ingest.metrics import Metrics
 from playfold.platform.settings import Settings
-from tests.engine.events.records import Stored
+from tests.engine.events.records import Stored, read_record
 from tests.engine.events.test_copies import Sourced
 
 

@@ -4,15 +4,19 @@ import json
 from base64 import b64decode
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import pytest
 
 from playfold.engine.events.duplicates import DuplicateIndex
+from playfold.engine.events.envelope import rendered
 from playfold.engine.events.event import Unreadable
+from playfold.engine.events.origins import with_origin
 from playfold.engine.events.page import Kind
 from playfold.engine.events.page_reader import read_page
-from playfold.engine.events.reader import read_record
+from playfold.engine.events.reader import headers_of, unpack
 from playfold.engine.events.requests import records_from_request
+from playfold.engine.events.times import format_time
 
 APPENDED = "2027-01-15T08:00:00.123Z"
 REQUIRED = {"id": "e1", "source": "/till", "type": "sale"}
@@ -39,6 +43,28 @@ class Stored:
 
     def timestamp(self):
         return 2, self.ms
+
+
+class Event(NamedTuple):
+    offset: int
+    id: str
+    type: str
+    source: str
+    subject: str | None
+    time: str
+    json: bytes
+    """Exactly what a fold sees."""
+
+
+def read_record(record, schemas=None, unpack=unpack):
+    """What `read_page` must make of each record. Raises `Unreadable` or `UnknownSchema`."""
+    try:
+        event, extensions = unpack(headers_of(record), record.value(), schemas)
+    except Unreadable as error:
+        raise with_origin(error, headers_of(record)) from None
+    event.time = event.time or format_time(record.timestamp()[1])
+    attributes = event.id, event.type, event.source, event.subject, event.time
+    return Event(record.offset(), *attributes, rendered(event, extensions))
 
 
 def event_text(raw_data=None, **members):

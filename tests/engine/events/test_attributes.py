@@ -5,7 +5,6 @@ import pytest
 
 from playfold.engine.events.event import Unreadable
 from playfold.engine.events.outgoing import structured
-from playfold.engine.events.reader import read_record
 from playfold.engine.events.times import canonical_time, converted_time, format_time
 from tests.engine.events.records import (
     APPENDED,
@@ -14,6 +13,7 @@ from tests.engine.events.records import (
     binary_record,
     cause_of,
     event_text,
+    read_record,
     seen,
     structured_record,
 )

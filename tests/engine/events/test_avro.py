@@ -14,7 +14,6 @@ from playfold.engine.events.avro.transcoder import Transcoder
 from playfold.engine.events.duplicates import DuplicateIndex
 from playfold.engine.events.event import UnknownSchema, Unreadable
 from playfold.engine.events.page import Kind
-from playfold.engine.events.reader import read_record
 from playfold.platform.resources import SCHEMAS
 from tests.engine.events.records import (
     REQUIRED,
@@ -22,6 +21,7 @@ from tests.engine.events.records import (
     binary_record,
     cause_of,
     kinds_of,
+    read_record,
     seen,
     structured_record,
 )

@@ -7,12 +7,19 @@ import pytest
 from playfold.engine.events.copies import Copier
 from playfold.engine.events.event import MAX_EVENT_BYTES
 from playfold.engine.events.page import Kind
-from playfold.engine.events.reader import read_record
 from playfold.engine.events.wrapping.options import SourceOptions
 from playfold.engine.events.wrapping.wrapper import TopicSchemas
 from playfold.ingest.batch import Batch
 from playfold.ingest.merge import Entry
-from tests.engine.events.records import Stored, binary_record, cause_of, event_text, kinds_of, seen
+from tests.engine.events.records import (
+    Stored,
+    binary_record,
+    cause_of,
+    event_text,
+    kinds_of,
+    read_record,
+    seen,
+)
 from tests.engine.events.strategies import any_record, damaged
 from tests.engine.events.test_avro import FRAME, ID, avro_event, record_of, registry, written
 

@@ -2,9 +2,14 @@ from base64 import b64encode
 
 import pytest
 
-from playfold.engine.events.reader import read_record
 from playfold.platform.strict_json import MAX_DATA_DEPTH
-from tests.engine.events.records import binary_record, cause_of, seen, structured_record
+from tests.engine.events.records import (
+    binary_record,
+    cause_of,
+    read_record,
+    seen,
+    structured_record,
+)
 
 
 def in_base64(content, content_type=None):

@@ -1,12 +1,12 @@
 import pytest
 
 from playfold.engine.events.event import MAX_EVENT_BYTES
-from playfold.engine.events.reader import read_record
 from tests.engine.events.records import (
     Stored,
     binary_record,
     cause_of,
     event_text,
+    read_record,
     seen,
     structured_record,
 )

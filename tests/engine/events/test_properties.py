@@ -13,9 +13,8 @@ from playfold.engine.events.envelope import rendered
 from playfold.engine.events.event import Unreadable
 from playfold.engine.events.files import events_in_file
 from playfold.engine.events.fingerprints import fingerprints
-from playfold.engine.events.page import Page
+from playfold.engine.events.page import Kind, Page
 from playfold.engine.events.page_reader import read_page
-from playfold.engine.events.reader import read_record
 from playfold.engine.events.splitter import BadEventFile
 from playfold.platform.problems import Problem
 from tests.engine.events.records import (
@@ -24,6 +23,7 @@ from tests.engine.events.records import (
     cause_of,
     new_ids,
     posted,
+    read_record,
     seen,
     structured_record,
 )
@@ -116,8 +116,12 @@ def test_reading_a_column_at_a_time_gives_what_reading_each_record_gives(monkeyp
         assert together.text == each.text
         for column in ("identity", "content", "kind"):
             assert together.records[column].tolist() == each.records[column].tolist()
-        for text, record in zip(together.text.split(b"\0"), records, strict=False):
-            assert text == read_record(record).json if text else cause_of(record)
+        texts, kinds = together.text.split(b"\0"), together.records["kind"]
+        for text, kind, record in zip(texts, kinds, records, strict=False):
+            if kind == Kind.UNREADABLE:
+                assert json.loads(text)["cause"] == cause_of(record)
+            else:
+                assert text == read_record(record).json
     assert min(taken[True], taken[False]) > 150
 
 

@@ -4,13 +4,13 @@ from io import BytesIO
 import fastavro
 
 from playfold.engine.events.files import events_in_file
-from playfold.engine.events.reader import read_record
 from playfold.platform.resources import SCHEMAS
 from tests.engine.events.records import (
     Stored,
     binary_record,
     new_ids,
     posted,
+    read_record,
     seen,
     structured_record,
 )

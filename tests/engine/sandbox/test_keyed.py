@@ -9,12 +9,11 @@ import pytest
 
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.recall import parse_recall
-from playfold.engine.events.event import Event
 from playfold.engine.sandbox import key_views
 from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.views.folding import Folding
-from tests.engine.events.records import Stored, page_of
+from tests.engine.events.records import Event, Stored, page_of
 from tests.engine.sandbox import generated
 from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of
 from tests.engine.views.simulated import NeverFull

@@ -1,10 +1,8 @@
-"""A Kafka record, the event that is read from it, a filter of events, and errors in reading."""
+"""A Kafka record, a filter of events, and errors in reading."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
-
-import msgspec
 
 MAX_EVENT_BYTES = 1 << 20
 
@@ -29,17 +27,6 @@ class Record(Protocol):
 
     def timestamp(self) -> tuple[int, int]:
         """The timestamp's type, and its value in milliseconds since 1970."""
-
-
-class Event(msgspec.Struct, gc=False):
-    offset: int
-    id: str
-    type: str
-    source: str
-    subject: str | None
-    time: str
-    json: bytes
-    """Exactly what a fold sees, for `JSON.parse`."""
 
 
 @dataclass(frozen=True, slots=True)

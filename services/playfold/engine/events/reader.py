@@ -8,13 +8,11 @@ from playfold.engine.events.binary_mode import (
     mode_of,
     unpack_binary,
 )
-from playfold.engine.events.envelope import Unpacked, rendered
-from playfold.engine.events.event import Event, Headers, Record, Unreadable
+from playfold.engine.events.envelope import Unpacked
+from playfold.engine.events.event import Headers, Record, Unreadable
 from playfold.engine.events.framing import Schemas, prefixed_frame
 from playfold.engine.events.media import ANY_EVENT_FORMAT, STRUCTURED_AVRO, STRUCTURED_JSON
-from playfold.engine.events.origins import with_origin
 from playfold.engine.events.structured_mode import unpack_structured
-from playfold.engine.events.times import format_time
 from playfold.platform.problems import quoted
 
 _layouts = Layouts()
@@ -22,24 +20,6 @@ _USUAL_STRUCTURED = [
     [("content-type", STRUCTURED_JSON.encode() + parameter)]
     for parameter in (b"", b"; charset=UTF-8", b"; charset=utf-8")
 ]
-
-
-def read_record(record: Record, schemas: Schemas = None) -> Event:
-    """Raises `Unreadable` or `UnknownSchema`. Does not check for duplicates."""
-    try:
-        envelope, extensions = unpack(headers_of(record), record.value(), schemas)
-    except Unreadable as error:
-        raise with_origin(error, headers_of(record)) from None
-    time = envelope.time = envelope.time or format_time(record.timestamp()[1])
-    return Event(
-        record.offset(),
-        envelope.id,
-        envelope.type,
-        envelope.source,
-        envelope.subject,
-        time,
-        rendered(envelope, extensions),
-    )
 
 
 def headers_of(record: Record) -> Headers:
