@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: install install-bench demo test test-slow test-install lint format bench bench-all bench-million chaos chaos-short requirements
+.PHONY: install install-bench demo test test-slow test-install lint format bench bench-all bench-million chaos chaos-short fuzz requirements
 
 install: .venv/installed
 
@@ -52,6 +52,14 @@ chaos: install
 chaos-short: install
 	$(BIN)/pytest -m slow -s tests/chaos -k one_fault_of_each_kind
 
+# TARGET is one or more of records, files, segments and archives. SECONDS is for each of them.
+fuzz: .venv/fuzz-installed
+	$(BIN)/python -m tests.fuzz $(TARGET) $(if $(SECONDS),--seconds $(SECONDS)) $(FLAGS)
+
+.venv/fuzz-installed: tests/fuzz/requirements.txt | .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r $<
+	touch $@
+
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -71,6 +79,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generat
 requirements:
 	$(PIN) pyproject.toml --all-extras --group dev -o requirements.txt
 	$(PIN) pyproject.toml --group build --constraints requirements.txt -o requirements-demo.txt
+	$(PIN) --group fuzz -o tests/fuzz/requirements.txt
 	echo schemathesis | $(PIN) - -o tests/gateway/schemathesis.txt
 	$(PIN) benchmarks/requirements/harness.in --constraints requirements.txt -o benchmarks/requirements/harness.txt
 	$(PIN) benchmarks/requirements/quix.in -o benchmarks/requirements/quix.txt
