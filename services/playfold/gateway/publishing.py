@@ -8,7 +8,9 @@ from functools import partial
 from playfold.engine.catalog.model import TYPES
 from playfold.engine.events.outgoing import Outgoing
 from playfold.engine.events.requests import records_from_request
+from playfold.engine.events.times import format_time
 from playfold.gateway.context import GatewayContext
+from playfold.platform.clock import now_ms
 from playfold.platform.metrics import PUBLISHED
 from playfold.platform.names import new_id
 
@@ -49,6 +51,7 @@ async def publish(
             body,
             query=query,
             caller=caller,
+            time=format_time(now_ms()),
             new_id=new_id,
             is_definition=is_definition,
         )

@@ -19,6 +19,7 @@ from playfold.engine.events.requests import records_from_request
 from playfold.engine.events.times import format_time
 
 APPENDED = "2027-01-15T08:00:00.123Z"
+RECEIVED = "2031-03-09T08:00:00.001Z"
 REQUIRED = {"id": "e1", "source": "/till", "type": "sale"}
 
 
@@ -129,6 +130,6 @@ def posted(body, headers, query=""):
     pairs = headers.items() if isinstance(headers, dict) else headers
     encoded = [(name.encode(), value.encode("latin-1")) for name, value in pairs]
     records = records_from_request(
-        encoded, body, query=query.encode(), caller="ci", new_id=new_ids()
+        encoded, body, query=query.encode(), caller="ci", time=RECEIVED, new_id=new_ids()
     )
     return [Stored(each.headers, each.value, at) for at, each in enumerate(records)]

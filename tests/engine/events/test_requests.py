@@ -1,10 +1,13 @@
+from itertools import groupby
+
 import pytest
 
 from playfold.engine.events import requests
 from playfold.engine.events.event import MAX_EVENT_BYTES
+from playfold.engine.events.page_reader import read_page
 from playfold.engine.events.requests import MAX_REQUEST_BYTES, MAX_REQUEST_EVENTS
 from playfold.platform.problems import Problem
-from tests.engine.events.records import APPENDED, event_text, posted, seen
+from tests.engine.events.records import APPENDED, RECEIVED, Stored, event_text, posted, seen
 
 PLAIN = {"Content-Type": "application/json"}
 STRUCTURED = {"Content-Type": "application/cloudevents+json; charset=utf-8"}
@@ -35,12 +38,46 @@ def batch(*events):
         (b"[1]", BINARY),
     ],
 )
-def test_every_form_is_given_an_id_a_specversion_and_a_caller_but_no_time(body, headers):
+def test_every_form_is_given_an_id_a_specversion_a_time_and_a_caller(body, headers):
     (record,) = posted(body, headers)
     assert seen(record) == {
         **{"id": "new-1", "source": "/till", "type": "sale", "specversion": "1.0"},
-        **{"time": APPENDED, "data": [1], "caller": "ci"},
+        **{"time": RECEIVED, "data": [1], "caller": "ci"},
     }
+
+
+def test_a_time_that_was_sent_is_kept_and_a_null_one_is_replaced():
+    sent = "2020-01-02T03:04:05.000Z"
+    stated = [{"time": sent}, {"TIME": sent}, {"time": None, "Time": sent}]
+    lacking = [{"time": None}, {"Time": None}]
+    records = posted(batch(*[event_text(**one) for one in stated + lacking]), BATCH)
+    records += posted(b"", BINARY | {"CE-Time": sent})
+    assert [seen(one)["time"] for one in records] == [*[sent] * 3, *[RECEIVED] * 2, sent]
+    assert records[3].content.count(b'"time"') == 1
+    assert refusal(event_text(time=""), PLAIN).errors[0].pointer == "/time"
+    assert refusal(b"", BINARY | {"ce-time": ""}).errors[0].pointer == "/time"
+
+
+def test_the_stored_time_makes_no_difference_to_what_is_a_duplicate():
+    data = b"[1.10,12345678901234567890123]"
+    records = posted(event_text(data), PLAIN) + posted(data, BINARY | {"ce-id": "e1"})
+    records += posted(data, PLAIN, "type=sale&source=/till&id=e1")
+    assert all(data in one.content and seen(one)["time"] == RECEIVED for one in records)
+    page = read_page([*records, Stored([], event_text(data), 3)], 0, 4)
+    assert len(set(page.records[["identity", "content"]].tolist())) == 1
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_an_event_with_no_room_for_a_time_is_stored_without_one(binary):
+    def time_of(size):
+        body, headers = (bytes(size), BINARY) if binary else (event_text(data="x" * size), PLAIN)
+        try:
+            return seen(posted(body, headers)[0])["time"]
+        except Problem as problem:
+            return problem.status
+
+    times = map(time_of, range(MAX_EVENT_BYTES - 160, MAX_EVENT_BYTES - 40))
+    assert [time for time, _ in groupby(times)] == [RECEIVED, APPENDED, 413]
 
 
 def test_an_id_that_was_sent_is_kept():
@@ -197,7 +234,7 @@ def test_a_request_causes_no_kafka_header_but_those_of_cloudevents():
     sent = {prefix + "playfold-origin": "orders" for prefix in ("", "ce-", "ce_", "X-")}
     (binary,) = posted(b"1", BINARY | PLAIN | sent)
     (structured,) = posted(event_text(**{"playfold-origin": "orders"}), STRUCTURED | sent)
-    attributes = ("specversion", "id", "type", "source", "caller", "playfold-origin")
+    attributes = ("specversion", "id", "type", "source", "time", "caller", "playfold-origin")
     assert dict(binary.headers()).keys() == {"content-type", *(f"ce_{name}" for name in attributes)}
     assert dict(structured.headers()).keys() == {"content-type"}
 

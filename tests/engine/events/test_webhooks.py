@@ -7,7 +7,7 @@ import pytest
 
 from playfold.engine.events.event import MAX_EVENT_BYTES
 from playfold.platform.problems import Problem
-from tests.engine.events.records import APPENDED, event_text, posted, seen
+from tests.engine.events.records import RECEIVED, event_text, posted, seen
 from tests.shared import shared
 
 URL = "type=hook&source=/git"
@@ -24,7 +24,7 @@ def event_of(body, headers=JSON, query=URL):
 @pytest.mark.parametrize("body", [b'{"type": "own"}', b"[1, 2]", b"null", b'"x"\n', event_text()])
 def test_the_whole_body_is_one_events_data(body, headers):
     assert event_of(body, headers) == {
-        **{"id": "new-1", "source": "/git", "type": "hook", "specversion": "1.0", "time": APPENDED},
+        **{"id": "new-1", "source": "/git", "type": "hook", "specversion": "1.0", "time": RECEIVED},
         **{"datacontenttype": "application/json", "data": json.loads(body), "caller": "ci"},
     }
 

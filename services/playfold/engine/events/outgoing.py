@@ -39,8 +39,13 @@ def structured(attributes: Mapping[str, str | int], data: bytes | None = None) -
     return Outgoing([STRUCTURED_HEADER], encode(event))
 
 
-def with_defaults(text: bytes, new_id: Callable[[], str], caller: str | None = None) -> bytes:
-    """Adds a missing `id` and `specversion`, and sets `caller`. The data keeps its bytes."""
+def with_defaults(
+    text: bytes, new_id: Callable[[], str], caller: str | None = None, time: str | None = None
+) -> bytes:
+    """Adds a missing `id`, `specversion` and `time`, and sets `caller`. The data keeps its bytes.
+
+    The time is left out if it would take the event over the size limit.
+    """
     if len(text) > MAX_EVENT_BYTES:
         raise TooLarge(len(text))
     event: dict[str, Any] = members(text)
@@ -55,6 +60,10 @@ def with_defaults(text: bytes, new_id: Callable[[], str], caller: str | None = N
         event["id"] = new_id()
     if caller is not None:
         event["caller"] = caller
+    if time is not None and by_lower_name.get("time", _NULL) == _NULL:
+        timed = encode(event | {"time": time})
+        if len(timed) <= MAX_EVENT_BYTES:
+            return timed
     return encode(event)
 
 

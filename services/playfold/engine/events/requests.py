@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from playfold.engine.events.binary_mode import attribute_name, attributes_in, mode_of
 from playfold.engine.events.envelope import Unpacked
-from playfold.engine.events.event import NotJson, TooLarge, Unreadable
+from playfold.engine.events.event import MAX_EVENT_BYTES, NotJson, TooLarge, Unreadable
 from playfold.engine.events.media import ANY_EVENT_FORMAT, BATCH_JSON, STRUCTURED_JSON
 from playfold.engine.events.outgoing import (
     STRUCTURED_HEADER,
@@ -52,12 +52,14 @@ def records_from_request(
     *,
     query: bytes = b"",
     caller: str,
+    time: str,
     new_id: Callable[[], str],
     is_definition: Callable[[str], bool] = lambda _: False,
 ) -> list[Outgoing]:
     """Raises a `Problem` that names the first bad event and its cause.
 
     `query` is the URL's query string. If it gives attributes, the body is one event's data.
+    `time` is stored in each event that has none, and has room for it.
     `is_definition` is asked whether a `run_*` event's subject is a definition of the playbook.
     """
     if len(body) > MAX_REQUEST_BYTES:
@@ -81,16 +83,16 @@ def records_from_request(
         as_headers = [(f"ce-{name}", value) for name, value in attributes.items()]
         as_headers.append(("content-type", b"application/json"))
         data = json_in_body(body, content_type)
-        return [_binary_record(as_headers, data, caller, new_id, is_definition)]
+        return [_binary_record(as_headers, data, caller, time, new_id, is_definition)]
     if binary:
-        return [_binary_record(_decoded(named), body, caller, new_id, is_definition)]
+        return [_binary_record(_decoded(named), body, caller, time, new_id, is_definition)]
     if content_type not in (STRUCTURED_JSON, BATCH_JSON, "application/json", ""):
         raise UnsupportedMediaType(
             f"The content type {quoted(content_type)} needs the headers ce-type and ce-source."
             f" Without them, send application/json, {STRUCTURED_JSON} or {BATCH_JSON}."
         )
     return [
-        _structured_record(index, text, caller, new_id, is_definition)
+        _structured_record(index, text, caller, time, new_id, is_definition)
         for index, text in _events_in_body(body, content_type)
     ]
 
@@ -115,6 +117,7 @@ def _binary_record(
     headers: list[tuple[str, bytes]],
     body: bytes,
     caller: str,
+    time: str,
     new_id: Callable[[], str],
     is_definition: Callable[[str], bool],
 ) -> Outgoing:
@@ -124,6 +127,10 @@ def _binary_record(
         complete = {"specversion": "1.0", **attributes, "caller": caller}
         if "id" not in complete:
             complete["id"] = new_id()
+        if "time" not in complete:
+            timed = complete | {"time": time}
+            if len(body) + len("".join([*timed, *timed.values()]).encode()) <= MAX_EVENT_BYTES:
+                complete = timed
         stored = [
             ("content-type" if name == "datacontenttype" else f"ce_{name}", text.encode())
             for name, text in complete.items()
@@ -141,11 +148,12 @@ def _structured_record(
     index: int | None,
     text: bytes,
     caller: str,
+    time: str,
     new_id: Callable[[], str],
     is_definition: Callable[[str], bool],
 ) -> Outgoing:
     try:
-        value = with_defaults(text, new_id, caller)
+        value = with_defaults(text, new_id, caller, time)
         _refuse_forgery(unpack_structured(value, None), is_definition)
     except Unreadable as error:
         raise _problem(error, error.cause, index, stated_id(text), error.member) from None
