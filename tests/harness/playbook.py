@@ -6,6 +6,9 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
 from tests.harness.waiting import eventually
 
 
@@ -109,6 +112,19 @@ class Playbook:
             if count % 50_000 == 49_999:
                 producer.flush()
         assert producer.flush(60) == 0
+
+    def trim(self):
+        """Has a folder trim all the topic's records so far, and leave later ones."""
+        last = self.publish(event(type="trimmed"))
+        place = TopicPartition(self.topic, 0)
+
+        def start():
+            asked = self.deployment.admin.list_offsets({place: OffsetSpec.earliest()})
+            return asked[place].result().offset
+
+        ok(self.http.patch(self.url(), json={"keep_records": "1s"}))
+        eventually(lambda: start() >= last)
+        ok(self.http.patch(self.url(), json={"keep_records": "forever"}))
 
     def create(self, name, source, at=None):
         return self.post("/definitions/recall", {"name": name, "source": source}, at)

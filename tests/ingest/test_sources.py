@@ -77,7 +77,7 @@ def test_a_stopped_source_says_why_everywhere_and_goes_on_once_it_can(
         assert f"late has stopped. {cause}" in page.text
         assert not page.all("img", src="x")
         assert "stopped source" in visitor.read("/console", cursor=playbook.id[:-1]).text
-    assert "<img" not in ingest_service.log.read_text()
+    assert "<img" not in cause + ingest_service.log.read_text()
     assert playbook.events(unreadable=True) == []
 
     topic.send((0, "1"))

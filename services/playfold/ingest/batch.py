@@ -1,26 +1,24 @@
 """The copies that one transaction commits, and whether a topic's first ones are a mistake."""
 
+import re
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from playfold.engine.events.copies import Copy
+from playfold.engine.events.wrapping.options import HEADER
 from playfold.engine.events.wrapping.wrapper import NO_REGISTRY
 from playfold.engine.sources.route import Route
 from playfold.ingest.cursor import Cursor
 from playfold.ingest.merge import Entry
-from playfold.platform.problems import CannotStart, counted
+from playfold.platform.problems import CannotStart, counted, quoted
 
 # These bound how long a transaction stays open. A batch may exceed its bytes by one record.
 MAX_RECORDS = 10_000
 MAX_BYTES = 4 << 20
 
-
-class UnreadableStart(CannotStart):
-    def __init__(self, summary: str, example: str) -> None:
-        super().__init__(f"{summary} {example}")
-        self.summary = summary
-        """It quotes no record, and so may be logged."""
+# What `quoted` gives, even if it is cut short, and the digits of a time that is out of range.
+_QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1?|(?<=the time )-?\d\S*""")
 
 
 @dataclass(slots=True)
@@ -59,7 +57,7 @@ class Batch:
         copied, deletions = cursor.copied + len(self.copies), cursor.deletions + self.deletions
         return replace(cursor, positions=positions, copied=copied, deletions=deletions)
 
-    def refusal(self, route: Route) -> UnreadableStart:
+    def refusal(self, route: Route) -> CannotStart:
         """For a topic's first batch, if it has unreadable records and no value that was read."""
         assert self.first_fault
         partition, offset, cause = self.first_fault
@@ -73,7 +71,14 @@ class Batch:
                 "--format debezium for a table's changes."
             )
         first = counted(self.unreadable, "record")
-        return UnreadableStart(
-            f"The first {first} of {route.topic} cannot be read, so none was copied. {remedy}",
-            f"At offset {offset} of partition {partition}, {cause}.",
+        return CannotStart(
+            f"The first {first} of {route.topic} cannot be read, so none was copied. {remedy} "
+            f"At offset {offset} of partition {partition}, {_without_data(cause, route)}."
         )
+
+
+def _without_data(cause: str, route: Route) -> str:
+    """A refusal goes into logs and reports, which no erasure reaches. It may quote only options."""
+    given = (option for option in astuple(route.options) if isinstance(option, str))
+    own = {quoted(option.removeprefix(HEADER)) for option in given}
+    return _QUOTATION.sub(lambda found: found[0] if found[0] in own else "…", cause)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from playfold.engine.sources.route import Route
+from playfold.ingest.catalog_reader import CatalogReader
 from playfold.ingest.cursor import CURSORS, Cursor, Watermarks, cursor_header
 from playfold.ingest.cursors_reader import CursorsReader
 from playfold.platform.kafka import (
@@ -24,12 +25,14 @@ RECHECK_SECONDS = 1.0
 
 class SourceCopier:
     def __init__(
-        self, cluster: Cluster, route: Route, cursors: CursorsReader, registry: str | None
+        self, cluster: Cluster, route: Route, cursors: CursorsReader, replica: CatalogReader
     ) -> None:
         self.cluster = cluster
         self.route = route
         self.cursors = cursors
-        self.registry = registry
+        self.replica = replica
+        self.playbook = replica.catalog.playbook(route.playbook)
+        self.registry = self.playbook.created.schema_registry
         """The URL of the playbook's Schema Registry, if it has one."""
         self.history = cluster.names.history(route.playbook)
         self.name = cluster.names.ingest(route.playbook, route.topic)
@@ -65,9 +68,13 @@ class SourceCopier:
         ends = await self.cluster.ends(sources)
         if len(starts) < len(sources) or len(ends) < len(sources):
             raise KafkaDown(f"find the range of {self.route.topic}", "a leader did not answer")
-        return Watermarks(
-            topic.id, history.id, [starts[p] for p in sources], [ends[p] for p in sources]
-        )
+        ranges = [starts[p] for p in sources], [ends[p] for p in sources]
+        return Watermarks(topic.id, history.id, *ranges, self._trimmed_by())
+
+    def _trimmed_by(self) -> str | None:
+        histories, topic = self.cluster.names.history(""), self.route.topic
+        other = self.replica.catalog.playbooks.get(topic.removeprefix(histories))
+        return other.id if other and other.trims and topic.startswith(histories) else None
 
     async def describe(self) -> tuple[TopicMetadata, TopicMetadata]:
         """The topic and the history, which must both exist."""

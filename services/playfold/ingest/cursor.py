@@ -81,6 +81,8 @@ class Watermarks:
     history_id: str
     starts: Sequence[int]
     ends: Sequence[int]
+    trimmed_by: str | None = None
+    """The playbook whose history the source topic is, if Playfold trims that."""
 
     def beginning(self) -> Cursor:
         return Cursor(self.topic_id, self.history_id, tuple(self.starts))
@@ -110,6 +112,12 @@ def loss(route: Route, cursor: Cursor, watermarks: Watermarks) -> str | None:
     elif gaps := _gaps(widened(cursor, watermarks), watermarks):
         more = f"; and {len(gaps) - _GAPS_NAMED} more" * (len(gaps) > _GAPS_NAMED)
         what = f"{route.topic} has lost records ({'; '.join(gaps[:_GAPS_NAMED])}{more})"
+        if other := watermarks.trimmed_by:
+            what += (
+                f". It is the history of {other}, which is trimmed for --keep-records, for "
+                "--keep-events and at each erasure, whatever its readers lack. A source cannot "
+                f"read its segments, but `playfold events {other}` lists what they hold"
+            )
         remedy = "To go on without them"
     else:
         return None

@@ -25,6 +25,8 @@ class CursorsReader(ChangelogReader):
         super().__init__(cluster, cluster.names.cursors, self._apply_cursor)
         self.by_route: dict[str, Cursor | None] = {}
         """None stands for a cursor that a newer release wrote, which stops only its own route."""
+        self.deleted_at: dict[str, int] = {}
+        """When a route's cursor was deleted, for as long as the brokers keep its tombstone."""
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
@@ -49,6 +51,7 @@ class CursorsReader(ChangelogReader):
         route, value = (message.key() or b"").decode(errors="replace"), message.value()
         if value is None:
             self.by_route.pop(route, None)
+            self.deleted_at[route] = message.timestamp()[1]
             return
         try:
             self.by_route[route] = CURSORS.decode(value)

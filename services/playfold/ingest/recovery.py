@@ -5,6 +5,11 @@
 
 Both steps hold a bounded number of records. A first start finds nothing, having read the history
 twice, and then commits a cursor, so that no later start reads it.
+
+Where the history has been trimmed past every header, the group's offsets give the place. Without
+those, it is a first start, unless something shows that the topic may have been copied before. Then
+an operator decides. The duplicate window is no substitute for that: it ends, and it would not keep
+the text of an erased record from being stored again.
 """
 
 import asyncio
@@ -29,7 +34,7 @@ from playfold.platform.kafka import KafkaDown, Reader
 from playfold.platform.kafka.groups import committed_offsets
 from playfold.platform.kafka.probes import Probes
 from playfold.platform.kafka.reader import SILENT_SECONDS
-from playfold.platform.problems import CannotStart
+from playfold.platform.problems import CannotStart, counted
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +48,15 @@ class Recovered(NamedTuple):
     cursor: Cursor
     objection: str | None = None
     """Why an operator must agree before the copy goes on from there."""
+    is_assumed: bool = False
+    """Whether it is taken to be a first start, though part of the history could not be searched."""
 
 
-async def recover(copier: SourceCopier, watermarks: Watermarks) -> Recovered:
-    """Call it only after fencing, so that no more copies can be committed meanwhile."""
+async def recover(copier: SourceCopier, watermarks: Watermarks, reported: int = 0) -> Recovered:
+    """Call it only after fencing, so that no more copies can be committed meanwhile.
+
+    `reported` is how many records a source's standing last said that it had copied.
+    """
     cluster, route = copier.cluster, copier.route
     _, start, _ = await cluster.extent(copier.history)
     # The high watermark: another producer's open transaction may hide committed copies for a time.
@@ -59,7 +69,9 @@ async def recover(copier: SourceCopier, watermarks: Watermarks) -> Recovered:
         )
     with Reader(cluster.clients) as reader:
         history = _HistoryScan(copier, reader)
-        if found := await history.last_cursor(start, end):
+        found, is_assumed = await history.last_cursor(start, end), False
+        start = await history.start()  # It may have been trimmed during the search.
+        if found:
             # The copies are in this history, even if it was restored under another id.
             after, cursor = found[0], replace(found[1], history_id=watermarks.history_id)
             if cursor.topic_id != watermarks.topic_id:
@@ -67,14 +79,15 @@ async def recover(copier: SourceCopier, watermarks: Watermarks) -> Recovered:
         elif not start:
             after, cursor = start, watermarks.beginning()
         elif from_group := await _from_group(copier, watermarks):
-            after, cursor = start, from_group
+            after, cursor = start, replace(from_group, copied=reported)
+        elif doubt := await _doubt(copier, reported):
+            return Recovered(watermarks.beginning(), _objection(copier, doubt))
         else:
-            return Recovered(
-                watermarks.beginning(),
-                f"{route.topic} has no cursor, and the history of {route.playbook} has lost its "
-                "first records, so nothing shows whether the topic was copied before. To copy all "
-                f"that it holds, {how_to_accept(route)}",
+            log.warning(
+                "%s is trimmed, and nothing shows that %s was copied to it. This is a first start",
+                *(copier.history, route.topic),
             )
+            after, cursor, is_assumed = start, watermarks.beginning(), True
         cursor = widened(cursor, watermarks)
         starts = [max(at, first) for at, first, _ in watermarks.around(cursor)]
         converter = Copier(
@@ -82,7 +95,36 @@ async def recover(copier: SourceCopier, watermarks: Watermarks) -> Recovered:
         )
         matcher = Matcher(route.topic, converter, starts, watermarks.ends)
         await history.compare(after, end, matcher, watermarks)
-    return _matched(route, cursor, matcher, is_beginning=not found and not start)
+    matched = _matched(route, cursor, matcher, is_beginning=not found and (is_assumed or not start))
+    return matched._replace(is_assumed=is_assumed)
+
+
+async def _doubt(copier: SourceCopier, reported: int) -> str | None:
+    """Why the topic may have copies among the records that the history no longer has."""
+    await copier.replica.sync()  # Whatever let the history be trimmed was committed before that.
+    route, playbook = copier.route, copier.playbook
+    if not playbook.trims:
+        return "nothing shows whether the topic was copied before"
+    if reported:
+        return f"its source had copied {counted(reported, 'record')}"
+    if copier.replica.was_removed(route):
+        return "it was a source before"
+    source, imported = playbook.source_of(route.topic), playbook.imported
+    if source and imported and source.time <= imported.exported_at:
+        return "it was a source when the playbook was exported"
+    if copier.cursors.deleted_at.get(route.key, -1) >= playbook.created.time:
+        return "it had a cursor, which was deleted"
+    return None
+
+
+def _objection(copier: SourceCopier, doubt: str) -> str:
+    route, erased = copier.route, ", even erased ones" if copier.playbook.erasures.steps else ""
+    return (
+        f"{route.topic} has no cursor, the history of {route.playbook} no longer has its first "
+        f"records, and {doubt}. To go on from offsets that you know, give them to the group "
+        f"{copier.name}. To store again all the records that the topic holds{erased}, "
+        f"{how_to_accept(route)}"
+    )
 
 
 def _matched(route: Route, cursor: Cursor, matcher: Matcher, *, is_beginning: bool) -> Recovered:
@@ -113,11 +155,10 @@ async def _from_group(copier: SourceCopier, watermarks: Watermarks) -> Cursor | 
     offsets = await committed_offsets(
         copier.cluster.clients, copier.name, list(copier.offsets(cursor))
     )
-    if not any(offsets) and watermarks.lag(cursor):
-        return None
+    if not any(offsets):
+        return None if any(watermarks.ends) else cursor
     log.warning("%s has lost its start. Using the offsets of the group", copier.history)
-    positions = (offset or start for offset, start in zip(offsets, watermarks.starts, strict=True))
-    return replace(cursor, positions=tuple(positions))
+    return replace(cursor, positions=tuple(offsets))
 
 
 async def _require_read(copier: SourceCopier) -> None:
@@ -136,6 +177,9 @@ class _HistoryScan:
         self._copier = copier
         self._reader = reader
         self._log_at = time.monotonic() + _LOG_SECONDS
+
+    async def start(self) -> int:
+        return (await self._copier.cluster.extent(self._copier.history))[1]
 
     async def last_cursor(self, start: int, end: int) -> tuple[int, Cursor] | None:
         """The position after the last record with a cursor header, and that cursor."""
@@ -179,6 +223,8 @@ class _HistoryScan:
 
     async def _records(self, start: int, end: int) -> AsyncIterator[list[Record]]:
         """The history's records from `start` up to `end`, in batches that are not empty."""
+        if start:  # A history that is being trimmed may have moved on since it was described.
+            start = max(start, await self.start())
         async for batch in self._reader.between((self._copier.history, 0), start, end):
             if batch.messages:
                 yield cast(list[Record], batch.messages)

@@ -2,15 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from playfold.engine.catalog.commands import AddSource
-from playfold.engine.catalog.fold import Catalog
 from playfold.engine.sources.route import Route
-from playfold.engine.sources.standing import REPORT_SECONDS, REPORTS, SourceReport, route_of
+from playfold.engine.sources.standing import (
+    REPORT_SECONDS,
+    REPORTS,
+    ReportsReader,
+    SourceReport,
+    route_of,
+)
+from playfold.ingest.catalog_reader import CatalogReader
 from playfold.ingest.metrics import Progress
 from playfold.platform.clock import now_ms
 from playfold.platform.kafka import Cluster, Membership, ProducerRecord, Writer
@@ -24,10 +30,16 @@ _PACE_SECONDS = 1
 
 class Reporter:
     def __init__(
-        self, cluster: Cluster, catalog: Catalog, membership: Membership, writer: Writer
+        self,
+        cluster: Cluster,
+        replica: CatalogReader,
+        stored: ReportsReader,
+        membership: Membership,
+        writer: Writer,
     ) -> None:
         self._topic = cluster.names.sources
-        self._catalog = catalog
+        self._replica = replica
+        self._stored = stored
         self._membership = membership
         self._writer = writer
         self._written: dict[AddSource, SourceReport] = {}
@@ -51,11 +63,26 @@ class Reporter:
                 log.info("%s", problem)
             await asyncio.sleep(_PACE_SECONDS)
 
+    async def delete_leftovers(self, assigned: Callable[[], Collection[int]]) -> NoReturn:
+        """Deletes the reports of removed sources, whichever service wrote them, and whenever."""
+        while True:
+            try:
+                if leftovers := self._leftovers(assigned()):
+                    await self._replica.sync()  # Another service may have seen a source first.
+                    for route in leftovers & self._leftovers(assigned()):
+                        await self._write(route, None)
+            except Unavailable as problem:
+                log.info("%s", problem)
+            await asyncio.sleep(_PACE_SECONDS)
+
+    def _leftovers(self, partitions: Collection[int]) -> set[Route]:
+        current = {route_of(source).key for source in self._replica.catalog.sources()}
+        keys = (key.split("/", 1) for key in self._stored.by_route.keys() - current if "/" in key)
+        routes = (Route(playbook, topic) for playbook, topic in keys)
+        return {route for route in routes if route.partition in partitions}
+
     async def _report(self, reports: Mapping[AddSource, SourceReport]) -> None:
         for source in self._written.keys() - reports.keys():
-            # A cause may quote a record, so it is deleted with its source.
-            if not self._catalog.playbook(source.playbook).source_of(source.topic):
-                await self._write(route_of(source), None)
             del self._written[source]
         positions = {}
         for source, report in reports.items():

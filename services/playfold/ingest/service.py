@@ -10,9 +10,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from playfold.engine.catalog.commands import AddSource
-from playfold.engine.catalog.replica import CatalogReplica
-from playfold.engine.sources.standing import route_of
-from playfold.ingest.batch import UnreadableStart
+from playfold.engine.sources.standing import ReportsReader, route_of
+from playfold.ingest.catalog_reader import CatalogReader
 from playfold.ingest.copier import SourceCopier
 from playfold.ingest.cursors_reader import CursorsTopic
 from playfold.ingest.metrics import Metrics, Progress
@@ -39,7 +38,7 @@ class IngestService:
     def __init__(self, cluster: Cluster) -> None:
         self.metrics = Metrics()
         self._cluster = cluster
-        self._replica = CatalogReplica(cluster)
+        self._replica = CatalogReader(cluster)
         self._cursors = CursorsTopic(cluster)
         self._partitions: frozenset[int] = frozenset()
         self._progress: dict[AddSource, Progress] = {}
@@ -59,6 +58,12 @@ class IngestService:
         await asyncio.Future()
 
     async def _join_group(self) -> None:
+        reports = ReportsReader(self._cluster)
+        async with alongside(reports.run()):
+            await reports.changed.until(lambda: reports.ready or reports.halted_at)
+            await self._run_in_group(reports)
+
+    async def _run_in_group(self, reports: ReportsReader) -> None:
         clients, names = self._cluster.clients, self._cluster.names
         self._partitions = frozenset()
         with (
@@ -67,22 +72,25 @@ class IngestService:
         ):
             async with task_group() as tasks:
                 supervisor = Supervisor(partial(self._copy, membership), tasks, _label)
-                reporter = Reporter(self._cluster, self._replica.catalog, membership, writer)
+                reporter = Reporter(self._cluster, self._replica, reports, membership, writer)
                 tasks.create_task(membership.watch(self._reassign))
                 tasks.create_task(reporter.run(self._progress, supervisor.failures))
+                tasks.create_task(reporter.delete_leftovers(lambda: self._partitions))
                 while True:
-                    self._run_assigned(supervisor)
+                    self._run_assigned(supervisor, reports)
                     await self._replica.changed.until(
                         lambda: self._assigned() != self._progress.keys()
                     )
 
-    def _run_assigned(self, supervisor: Supervisor[AddSource]) -> None:
+    def _run_assigned(self, supervisor: Supervisor[AddSource], reports: ReportsReader) -> None:
         assigned = self._assigned()
         for source in self._progress.keys() - assigned:
             del self._progress[source]
             self.metrics.forget(route_of(source))
         for source in assigned - self._progress.keys():
-            self._progress[source] = self.metrics.track(route_of(source))
+            progress = self._progress[source] = self.metrics.track(route_of(source))
+            # Carried from report to report, as it may be the last trace of a cursor that is lost.
+            progress.copied = reports.copied(source)
         supervisor.reassign(assigned)
 
     def _reassign(self, partitions: frozenset[int]) -> None:
@@ -99,8 +107,7 @@ class IngestService:
     ) -> None:
         """Until cancelled, or until it fails for a cause that no one need act on."""
         progress, backoff = self._progress[source], Backoff(1, 15)
-        registry = self._replica.catalog.playbook(source.playbook).created.schema_registry
-        copier = SourceCopier(self._cluster, route_of(source), self._cursors.reader, registry)
+        copier = SourceCopier(self._cluster, route_of(source), self._cursors.reader, self._replica)
         while True:
             try:
                 await copier.describe()
@@ -109,8 +116,7 @@ class IngestService:
                 raise
             except CannotStart as stop:
                 if progress.stopped != str(stop):
-                    why = stop.summary if isinstance(stop, UnreadableStart) else stop
-                    log.warning("%s has stopped: %s", _label(source), why)
+                    log.warning("%s has stopped: %s", _label(source), stop)
                 progress.stopped, progress.lag = str(stop), None
             await backoff.wait()
 

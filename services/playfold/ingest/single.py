@@ -8,8 +8,8 @@ import asyncio
 import logging
 
 from playfold.engine.catalog.model import Playbook
-from playfold.engine.catalog.replica import CatalogReplica
 from playfold.engine.sources.route import Route
+from playfold.ingest.catalog_reader import CatalogReader
 from playfold.ingest.copier import SourceCopier
 from playfold.ingest.cursor import accepted, loss
 from playfold.ingest.cursors_reader import CursorsTopic
@@ -35,7 +35,7 @@ class SingleIngest:
         self._route = route
         self._group = cluster.names.ingest(route.playbook, route.topic)
         self._cursors = CursorsTopic(cluster)
-        self._replica = CatalogReplica(cluster)
+        self._replica = CatalogReader(cluster)
         self._tasks: AssignedTasks[IngestTask] | None = None
 
     def not_ready(self) -> str | None:
@@ -48,7 +48,7 @@ class SingleIngest:
         topic = self._route.topic
         async with alongside(self._replica.run()):
             playbook = await self._prepare()
-            copying = self._cursors.follow_during(lambda: self._join_group(playbook))
+            copying = self._cursors.follow_during(self._join_group)
             async with alongside(copying, self._log_standby()):
                 changed = self._replica.changed
                 await changed.until(lambda: playbook.retired or playbook.source_of(topic))
@@ -61,14 +61,20 @@ class SingleIngest:
     async def accept_loss(self) -> str:
         """Moves the cursor to what the topic still holds, and says what it did."""
         async with alongside(self._replica.run()):
-            route, copier = self._route, self._copier(await self._prepare())
+            await self._prepare()
+            return await self._move_cursor()
+
+    async def _move_cursor(self) -> str:
+        route, copier = self._route, self._copier()
         fencing = Transactions(self._cluster.clients, copier.name)
         async with copier.cursors.following(), fencing as transactions:
-            cursor, objection = await copier.last_cursor(), None
+            cursor, is_unsure = await copier.last_cursor(), False
             watermarks = await copier.watermarks()
             if cursor is None:
-                cursor, objection = await recover(copier, watermarks)
-            if not objection and not loss(route, cursor, watermarks):
+                cursor, objection, is_assumed = await recover(copier, watermarks)
+                # An ingest service, which reads the sources' reports, may doubt what is assumed.
+                is_unsure = bool(objection) or is_assumed
+            if not is_unsure and not loss(route, cursor, watermarks):
                 return (
                     f"{route.topic} has lost nothing that {route.playbook} needs. Nothing changed."
                 )
@@ -93,16 +99,15 @@ class SingleIngest:
         if playbook is None:
             raise CannotStart(f"There is no playbook {id!r}. Run `playfold playbook create {id}`.")
         playbook.require_active()
-        await self._copier(playbook).describe()
+        await self._copier().describe()
         await self._cluster.create(topics.for_ingest(self._cluster.settings))
         return playbook
 
-    def _copier(self, playbook: Playbook) -> SourceCopier:
-        registry = playbook.created.schema_registry
-        return SourceCopier(self._cluster, self._route, self._cursors.reader, registry)
+    def _copier(self) -> SourceCopier:
+        return SourceCopier(self._cluster, self._route, self._cursors.reader, self._replica)
 
-    async def _join_group(self, playbook: Playbook) -> None:
-        copier, progress = self._copier(playbook), self._progress
+    async def _join_group(self) -> None:
+        copier, progress = self._copier(), self._progress
 
         def forget_lag(_: object) -> None:
             progress.lag = None

@@ -68,7 +68,8 @@ class IngestTask(PartitionTask):
         cursor = await self._copier.last_cursor()
         watermarks = await self._copier.watermarks()
         if cursor is None:
-            cursor, objection = await recover(self._copier, watermarks)
+            reported = self._progress.copied or 0
+            cursor, objection, _ = await recover(self._copier, watermarks, reported)
             if objection:
                 raise CannotStart(objection)
         self._progress.copied = cursor.copied
@@ -148,7 +149,7 @@ class IngestTask(PartitionTask):
             if batch.full or batch.unreadable >= _MAX_UNREADABLE_START:
                 raise refusal
             if self._progress.stopped != str(refusal):
-                log.warning("%s It goes on if a later record can be read.", refusal.summary)
+                log.warning("%s It goes on if a later record can be read.", refusal)
             self._progress.stopped = str(refusal)
         self._changed.fire()
 

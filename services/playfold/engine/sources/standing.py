@@ -56,13 +56,18 @@ def standing_of(source: AddSource, report: SourceReport | None, now: int) -> Sou
 class ReportsReader(ChangelogReader):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster, cluster.names.sources, self._apply_report)
-        self._reports: dict[bytes | None, SourceReport] = {}
+        self.by_route: dict[str, SourceReport] = {}
 
     def standing(self, source: AddSource, now: int) -> SourceStanding:
-        return standing_of(source, self._reports.get(route_of(source).key.encode()), now)
+        return standing_of(source, self.by_route.get(route_of(source).key), now)
+
+    def copied(self, source: AddSource) -> int | None:
+        report = self.by_route.get(route_of(source).key)
+        return report.copied if report and report.source_id == source.id else None
 
     def _apply_report(self, message: Message) -> None:
+        key = (message.key() or b"").decode(errors="replace")
         if (value := message.value()) is None:
-            self._reports.pop(message.key(), None)
+            self.by_route.pop(key, None)
         else:
-            self._reports[message.key()] = REPORTS.decode(value)
+            self.by_route[key] = REPORTS.decode(value)
