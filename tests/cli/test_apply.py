@@ -79,6 +79,25 @@ def test_nothing_changes_if_a_document_has_a_problem_or_there_is_none(playbook, 
     assert list(playbook.standings()) == ["sum"]
 
 
+def test_a_save_that_would_lose_state_is_refused_before_anything_changes(playbook, folder):
+    playbook.publish(event(2))
+    playbook.live("sum", SUM)
+    playbook.drop_events()
+    views, cli = folder(added_md=SUM, sum_md=SUM.replace("+", "+ 2 *")), playbook.deployment.cli
+
+    refused = apply(playbook, views)
+
+    assert (refused.returncode, "--continue" in refused.stderr) == (1, True)
+    assert ["refused", "recall", "sum"] in [line.split() for line in refused.stdout.splitlines()]
+    assert cli("save", playbook.id, views / "added.md", views / "sum.md").returncode == 1
+    assert list(playbook.standings()) == ["sum"]
+    assert "continues" in plan_of(apply(playbook, views, "--continue", "--json"))["sum"]
+    playbook.publish(event(3))
+    assert cli("rebuild", playbook.id, "sum", "--continue", "--wait").returncode == 0
+    assert (playbook.answer("sum"), playbook.answer("added")) == (8, 3)
+    assert "partial" in cli("try", views / "sum.md", "--playbook", playbook.id).stderr
+
+
 def test_every_stall_is_named_nothing_is_pruned_and_a_revert_keeps_the_views(playbook, folder):
     playbook.publish(event(2))
     assert apply(playbook, folder(one_md=SUM, two_md=SUM, gone_md=SUM)).returncode == 0

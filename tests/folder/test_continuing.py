@@ -8,6 +8,7 @@ from playfold.engine.catalog import commands
 from playfold.engine.catalog.erasures import pack_offsets
 from playfold.engine.history.erasure_terms import ERASURE_TERMS, ErasureTerms
 from playfold.gateway.context import stamp
+from tests.folder.test_histories import recreate
 from tests.harness.keyed import committed, events_for, keyed, live_keys
 from tests.harness.playbook import SUM, event, ok, recall, refusal
 from tests.harness.waiting import eventually
@@ -29,13 +30,6 @@ TOTAL_CENTS = keyed(CENTS, initial="{cents: 0}", view=f"{SCHEMA}, rank: '${{ $vi
 CONTINUE = {"continue": True, "wait": 30}
 
 
-def drop_events(playbook):
-    """Drops all the events so far, and keeps later ones."""
-    ok(playbook.http.patch(playbook.url(), json={"keep_events": "1s"}))
-    eventually(lambda: not playbook.events(type="t"))
-    ok(playbook.http.patch(playbook.url(), json={"keep_events": "forever"}))
-
-
 def latest(reply):
     standing = ok(reply)["standing"]
     return standing["rolling"] or standing
@@ -49,7 +43,7 @@ def rows(playbook, name, **search):
 def test_a_lifetime_total_outlives_its_events_and_is_migrated_once(playbook):
     playbook.publish(event(1), event(2))
     playbook.live("sum", SUM)
-    drop_events(playbook)
+    playbook.drop_events()
     playbook.publish(event(4))
     v2 = migrating(SUM_CENTS, TO_CENTS)
 
@@ -98,7 +92,7 @@ def test_a_lifetime_total_outlives_its_events_and_is_migrated_once(playbook):
 def test_keys_are_migrated_and_ranked_while_the_old_version_folds_on(playbook):
     playbook.produce(event(n + 1, subject=f"k{n}") for n in range(5000))
     playbook.live("totals", TOTALS)
-    drop_events(playbook)
+    playbook.drop_events()
     picky = migrating(TOTAL_CENTS, f"if (key === 'k4321') return {{cents: 'x'}};\n{TO_CENTS}")
     v2 = migrating(TOTAL_CENTS, f"if (key === 'k7') return {{cents: 0}};\n{TO_CENTS}")
     sent = itertools.count()
@@ -141,6 +135,21 @@ def test_a_stalled_view_is_continued_past_its_event_or_by_a_mended_version(playb
     assert len(playbook.events(type="e")) == 4
     ok(playbook.update("totals", mended.replace("PT1H", "PT1S"), **CONTINUE))
     eventually(lambda: rows(playbook, "totals") == [])
+
+
+def test_a_save_can_accept_a_recreated_history_but_cannot_continue_into_it(playbook):
+    playbook.publish(event(1))
+    playbook.live("sum", SUM)
+    playbook.drop_events()
+    recreate(playbook.deployment.admin, playbook.topic, {})
+    playbook.wait("sum", state="stalled")
+    playbook.produce([event(2)])
+
+    assert refusal(playbook.update("sum", SUM_CENTS, **CONTINUE)) == (409, "stalled")
+    assert latest(playbook.update("sum", SUM_CENTS, from_earliest=True, wait=30))["partial"]
+
+    assert playbook.answer("sum") == {"cents": 200}
+    assert playbook.live("later", SUM)["folded"] == 1
 
 
 def test_an_erasure_that_continues_a_view_leaves_out_its_keys_or_stalls_without_terms(playbook):
@@ -209,3 +218,13 @@ def test_a_copy_that_a_crash_interrupts_is_made_again_from_a_later_state(deploy)
         ("k0002", {"cents": 100}),
     ]
     eventually(lambda: len(live_keys(deployment, playbook)) == 2999)
+
+
+@pytest.mark.slow
+def test_a_new_function_goes_live_though_events_are_dropped_as_it_is_saved(playbook):
+    ok(playbook.http.patch(playbook.url(), json={"keep_events": "1s"}))
+
+    with playbook.publishing(lambda: event(1)):
+        for number in range(12):
+            new = {"name": f"sum-{number}", "source": SUM, "wait": 30}
+            assert latest(playbook.post("/definitions/recall", new))["state"] == "live"

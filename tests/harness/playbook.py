@@ -126,6 +126,12 @@ class Playbook:
         eventually(lambda: start() >= last)
         ok(self.http.patch(self.url(), json={"keep_records": "forever"}))
 
+    def drop_events(self):
+        """Drops all the events so far, and keeps later ones."""
+        ok(self.http.patch(self.url(), json={"keep_events": "1s"}))
+        eventually(lambda: self.get("/events", type="t").json().get("items") == [])
+        ok(self.http.patch(self.url(), json={"keep_events": "forever"}))
+
     def create(self, name, source, at=None):
         return self.post("/definitions/recall", {"name": name, "source": source}, at)
 

@@ -1,7 +1,7 @@
 """`playfold apply`: making a playbook match a folder of documents."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -12,7 +12,15 @@ from playfold.cli.documents import TEST_SUFFIXES, Document, files_in
 from playfold.cli.files import read_document
 from playfold.cli.output import Refusal, console, print_json, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, DefinitionType, PlaybookId, Url, connect
-from playfold.cli.saving import Saving, report_live, wait_until_live
+from playfold.cli.saving import (
+    Continue,
+    FromEarliest,
+    Saving,
+    Start,
+    refuse_together,
+    report_live,
+    wait_until_live,
+)
 from playfold.client import Definition
 
 # So that a deployment outlasts a gateway's restart.
@@ -22,7 +30,7 @@ _SUFFIXES = (".md", ".markdown", ".yaml", ".yml")
 
 @dataclass(frozen=True, slots=True)
 class _Step:
-    action: Literal["create", "update", "unchanged", "retire", "leave"]
+    action: Literal["create", "update", "unchanged", "refused", "retire", "leave"]
     type: str
     name: str
     note: str = ""
@@ -35,14 +43,18 @@ def apply(
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the plan.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Retire what has no document.")] = False,
+    from_earliest: FromEarliest = False,
+    continue_: Continue = False,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Check a folder's documents, save those that changed as rolling, and wait for their views.
 
-    Exits 1 if a view stalls. Its earlier version then goes on answering.
+    Exits 1 if a view stalls. Its earlier version then goes on answering. If the plan has a
+    save that would be refused, nothing is changed.
     """
-    saving = Saving(connect(url, retry_for=_RETRY_SECONDS), playbook, get_args(DefinitionType))
+    start, client = Start(from_earliest, continue_), connect(url, retry_for=_RETRY_SECONDS)
+    saving = Saving(client, playbook, get_args(DefinitionType), start)
     documents = list(_documents(directory, saving))
     if not documents:
         raise Refusal(f"{directory} has no documents, so nothing was changed.")
@@ -53,13 +65,15 @@ def apply(
         documents, hint=" Rename the file, or move it away.", retiring=retiring
     )
 
-    plan = _plan(saving, documents)
+    refusals = saving.refusals(documents)
+    plan = _plan(saving, documents, refusals)
     for one in gone:
         note = "" if prune else "has no document: --prune retires it"
         plan.append(_Step("retire" if prune else "leave", one.type, one.name, note))
     if not as_json:
         rows = ([step.action, step.type, step.name, step.note] for step in plan)
         console().print(table(("plan", "type", "name", ""), rows))
+    refuse_together(refusals.values())
     live = {}
     if not dry_run:
         saved = saving.save_all(documents, rolling=True, quiet=as_json, only_changed=True)
@@ -96,7 +110,7 @@ def _is_workflow(file: Path, saving: Saving) -> bool:
     return '"dsl"' in text and '"do"' in text
 
 
-def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
+def _plan(saving: Saving, documents: list[Document], refused: Container[str]) -> list[_Step]:
     changed = {
         document.name: (source, document.source)
         for document in documents
@@ -109,7 +123,9 @@ def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
         from playfold.cli import offline  # Slow to import.
 
         alike = asyncio.run(offline.folding_alike(changed))
-    plan = []
+    plan, start = [], saving.start
+    replaced = "rolling" + ", continues its state" * start.continue_
+    replaced += ", from the earliest event" * start.from_earliest
     for document in documents:
         type, name = document.type, document.name
         if (earlier := saving.active.get((type, name))) is None:
@@ -119,9 +135,11 @@ def _plan(saving: Saving, documents: list[Document]) -> list[_Step]:
             plan.append(
                 _Step("unchanged", type, name, "stalled" if latest and latest.stalled else "")
             )
+        elif type == "recall" and name in refused:
+            plan.append(_Step("refused", type, name))
         elif type == "recall":
             plan.append(
-                _Step("update", type, name, "keeps its view" if name in alike else "rolling")
+                _Step("update", type, name, "keeps its view" if name in alike else replaced)
             )
         else:
             plan.append(_Step("update", type, name))

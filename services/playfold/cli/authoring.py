@@ -115,6 +115,8 @@ def try_(
     except Problem as problem:
         raise document.by_line(Refusal(problem.detail, problem.as_json())) from None
     _show(document, tried, as_json=as_json)
+    if tried["partial"]:
+        complain("This trial is partial: it lacks the start of the history.")
     if tried["stalled"] or tried["failing_filters"]:
         raise typer.Exit(1)
 

@@ -1,6 +1,7 @@
 """`playfold save`, `show`, `rebuild` and `retire`."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ from playfold.cli.remote import (
     connect,
     find_type,
 )
-from playfold.cli.saving import Saving, finish
+from playfold.cli.saving import Continue, FromEarliest, Saving, Start, finish, refuse_together
 
 Wait = Annotated[
     bool,
@@ -39,6 +40,8 @@ def save(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The documents.")],
     type: TypeOfFile = None,
     name: Annotated[str | None, typer.Option(help="By default, the file's stem.")] = None,
+    from_earliest: FromEarliest = False,
+    continue_: Continue = False,
     rolling: Rolling = False,
     wait: Wait = False,
     url: Url = DEFAULT_URL,
@@ -48,8 +51,11 @@ def save(
     if name is not None and len(files) > 1:
         raise typer.BadParameter("It goes with one file only.", param_hint="--name")
     documents = [Document.read(file, name=name, type=type) for file in files]
-    saving = Saving(connect(url), playbook, {document.type for document in documents})
+    start = Start(from_earliest, continue_)
+    saving = Saving(connect(url), playbook, {document.type for document in documents}, start)
     documents = saving.checked(documents, hint="" if name else " Rename the file, or give --name.")
+    if len(documents) > 1:
+        refuse_together(saving.refusals(documents).values())
     saved = saving.save_all(documents, rolling=rolling, quiet=as_json)
     finish(saving.client, playbook, saved, documents, wait=wait, as_json=as_json)
 
@@ -80,18 +86,17 @@ def rebuild(
     skip: Annotated[
         list[int] | None, typer.Option(metavar="OFFSET", min=0, help="Pass over this event.")
     ] = None,
-    from_earliest: Annotated[
-        bool, typer.Option("--from-earliest", help="Accept a trimmed or recreated history.")
-    ] = False,
+    from_earliest: FromEarliest = False,
+    continue_: Continue = False,
     rolling: Rolling = False,
     wait: Wait = False,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Build a view again from the same source, to repair a stall without a new version."""
-    client = connect(url)
+    start, client = Start(from_earliest, continue_), connect(url)
     definition = client.rebuild_view(
-        playbook, name, skip=skip or (), from_earliest=from_earliest, rolling=rolling
+        playbook, name, skip=skip or (), rolling=rolling, **asdict(start)
     )
     if not as_json:
         say(f"Rebuilding {name}, version {definition.version}.")

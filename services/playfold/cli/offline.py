@@ -75,7 +75,7 @@ async def check(documents: Sequence[Document]) -> list[dict[str, Any]]:
 
 
 async def folding_alike(pairs: Mapping[str, tuple[str, str]]) -> set[str]:
-    """The names whose two sources give the same view."""
+    """The names whose first source has a view that the second keeps."""
     async with Engine.of(1) as engine:
         return {name for name, sources in pairs.items() if await engine.folds_alike(*sources)}
 

@@ -2,21 +2,49 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated
 
 import typer
 
 from playfold.cli.documents import Document, refuse_errors
 from playfold.cli.output import Refusal, complain, print_json, progress, say
 from playfold.cli.views import describe_filter_failures, stall_sentence
-from playfold.client import Client, Definition, Standing
+from playfold.client import Client, Definition, Refused, Standing
 from playfold.platform.names import check_name
 from playfold.platform.problems import InvalidInput, counted
 
+FromEarliest = Annotated[
+    bool,
+    typer.Option(
+        "--from-earliest", help="Fold only the events that are kept, if earlier ones are gone."
+    ),
+]
+Continue = Annotated[
+    bool,
+    typer.Option("--continue", help="Start from the present view's state, through any `migrate`."),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Where new views start, if not at the history's first event."""
+
+    from_earliest: bool
+    continue_: bool
+
+    def __post_init__(self) -> None:
+        if self.from_earliest and self.continue_:
+            raise typer.BadParameter(
+                "Give it or --from-earliest, not both.", param_hint="--continue"
+            )
+
 
 class Saving:
-    def __init__(self, client: Client, playbook: str, types: Iterable[str]) -> None:
+    def __init__(self, client: Client, playbook: str, types: Iterable[str], start: Start) -> None:
         self.client = client
         self.playbook = playbook
+        self.start = start
         listed = (one for type in types for one in client.list_definitions(playbook, type=type))
         self.active = {(one.type, one.name): one for one in listed if one.status == "active"}
 
@@ -40,6 +68,23 @@ class Saving:
         recalls = (one for one in self.active.values() if one.type == "recall")
         keyed = {one.name: one.keyed for one in recalls if one.name not in retiring}
         return in_order_of_lookups(documents, keyed)
+
+    def refusals(self, documents: Sequence[Document]) -> dict[str, Refusal]:
+        """The new versions that cannot replace their views as asked, by name. Saves nothing."""
+        refusals = {}
+        for document in documents:
+            name, earlier = document.name, self.active.get((document.type, document.name))
+            if not (earlier and earlier.type == "recall" and earlier.source != document.source):
+                continue
+            try:
+                self.client.update_definition(
+                    self.playbook, name, document.source, dry_run=True, **asdict(self.start)
+                )
+            except Refused as refused:
+                if refused.status not in (409, 422):
+                    raise
+                refusals[name] = Refusal(f"{document.file}: {refused}", refused.raw)
+        return refusals
 
     def save_all(
         self,
@@ -70,10 +115,12 @@ class Saving:
         name, source, type = document.name, document.source, document.type
         if earlier := self.active.get((type, name)):
             saved = self.client.update_definition(
-                self.playbook, name, source, type=type, rolling=rolling
+                self.playbook, name, source, type=type, rolling=rolling, **asdict(self.start)
             )
         else:
-            saved = self.client.create_definition(self.playbook, name, source, type=type)
+            saved = self.client.create_definition(
+                self.playbook, name, source, type=type, from_earliest=self.start.from_earliest
+            )
         if not quiet and earlier and earlier.version == saved.version:
             say(f"{name} is unchanged at version {saved.version}.")
         elif not quiet:
@@ -154,10 +201,14 @@ def wait_until_live(
                 bars.update(tasks[name], description=label, completed=one.position, total=end)
                 if one.state == "live" and one.version == waiting[name].version:
                     live[name] = one
-    if refusals := [failed[name] for name in waiting if name in failed]:
-        message, problem = "\n".join(map(str, refusals)), refusals[0].problem
-        raise Refusal(message, problem and problem | {"detail": message})
+    refuse_together([failed[name] for name in waiting if name in failed])
     return {name: live[name] for name in waiting}
+
+
+def refuse_together(refusals: Collection[Refusal]) -> None:
+    if refusals:
+        message, problem = "\n".join(map(str, refusals)), next(iter(refusals)).problem
+        raise Refusal(message, problem and problem | {"detail": message})
 
 
 def _require_progress(

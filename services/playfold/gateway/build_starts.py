@@ -8,6 +8,8 @@ from playfold.engine.views.history_checks import history_stall
 from playfold.gateway.context import GatewayContext
 from playfold.platform.problems import Conflict, InvalidInput
 
+_BEGIN_SECONDS = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Start:
@@ -75,6 +77,18 @@ class BuildStarts:
             )
             raise InvalidInput.at("/skip", rule)
         return Start(continues=Continuation(build.id, await self._migrates(build, source)))
+
+    async def later_origin(self, playbook: Playbook, build: Build) -> Origin | None:
+        """Where the history now starts, if a new build's first events went as it was asked for.
+
+        A folder that knows of a build keeps them, and has by then committed any earlier drop.
+        """
+        checkpoints = self._state.checkpoints
+        await self._state.views.changed.until(lambda: checkpoints.of(build), _BEGIN_SECONDS)
+        history, head = await self._context.history(playbook), checkpoints.of(build)
+        position = head.position if head else build.origin.start
+        is_late = history.id == build.origin.history_id and position < history.start
+        return history.origin if is_late else None
 
     async def _migrates(self, build: Build, source: str) -> bool:
         engine, earlier = self._context.engine, build.version

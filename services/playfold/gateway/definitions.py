@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -28,13 +29,14 @@ from playfold.gateway.build_starts import BuildStarts, Start
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.gateway.schedules import ScheduleInfo, Schedules
 from playfold.platform.http.bodies import Body
-from playfold.platform.problems import Conflict, InvalidInput
+from playfold.platform.problems import Conflict, InvalidInput, Unavailable
 from playfold.platform.signals import first
 
 MAX_SKIPS = 1000
 MAX_WAIT_SECONDS = 30
 MAX_OTHERS = 256
 """The limit on a playbook's reasoning functions, and on its workflows. Idle ones cost nothing."""
+_MOVES = 3
 
 Position = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -182,6 +184,33 @@ class Definitions:
             if start.continues
             else (RollView if rolling else RebuildView)(**fields, origin=start.origin)
         )
+        await self._follow_drops(caller, playbook, name, fields["id"], how)
+
+    async def _follow_drops(
+        self, caller: str, playbook: Playbook, name: str, build_id: str, how: Deployment
+    ) -> None:
+        """Moves a build that was to start at the earliest event, if that has just been dropped."""
+        definition, checkpoints = playbook.definition(RECALL, name), self._state.checkpoints
+        replaces_state = any(map(checkpoints.has_state, definition.lineage[:-1]))
+        replaces_state |= definition.builds[-1].continues is not None
+        if not playbook.keep_events_ms or (replaces_state and not how.from_earliest):
+            return
+        # The save itself has succeeded. If this fails, the view stalls and gives the remedy.
+        with suppress(Conflict, Unavailable):
+            for _ in range(_MOVES):
+                build = definition.builds[-1]
+                origin = build.id == build_id and await self._starts.later_origin(playbook, build)
+                if not origin or definition.builds[-1] is not build:
+                    return
+                command = (RollView if build.rolling else RebuildView)(
+                    **stamp(caller, playbook.id),
+                    name=name,
+                    expected_version=build.version.number,
+                    skip=(),
+                    origin=origin,
+                )
+                await self._context.submit(command)
+                build_id = command.id
 
     async def _start(
         self,
@@ -236,6 +265,8 @@ class Definitions:
             fields["history_end"] = await self._end_of(playbook)
             command = ReviseDefinition(**fields)
         await self._context.submit(command)
+        if type == RECALL:
+            await self._follow_drops(caller, playbook, name, command.id, new)
 
     async def _end_of(self, playbook: Playbook) -> Origin:
         cluster, history = self._state.cluster, self._state.history(playbook)

@@ -149,4 +149,8 @@ class Trials:
             wrong = f"{quoted(name)} has not stalled." if name else "Name the view to start from."
             detail = f"{wrong} The stalled views are: {', '.join(stalled) or 'none'}."
             raise InvalidInput.at("/from_stall", detail)
-        return stalled[name]
+        build, head = stalled[name]
+        if not (head.stall and head.stall.event) and not self._state.checkpoints.has_state(build):
+            detail = f"{name!r} stalled before it had all of the state that it continues."
+            raise InvalidInput.at("/from_stall", detail)
+        return build, head

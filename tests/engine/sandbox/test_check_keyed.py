@@ -146,3 +146,18 @@ def test_a_rule_with_a_mistake_is_refused_on_its_line(check, source, words):
     [flaw] = check(source)
     assert words in flaw.message
     assert source.splitlines()[flaw.line - 1].startswith("emit:")
+
+
+def test_migrate_takes_any_json_gives_a_view_and_looks_nothing_up(check, refused):
+    def migrating(code, **more):
+        return keyed(KEY, SOLD, module=f"{FOLD}export function {code}\n", **more)
+
+    assert (
+        check(migrating("migrate(old: Json, key: string) { return {sold: 1, name: key}; }")) == []
+    )
+    for code in ("‸migrate(old: View) { return old; }", "‸migrate(old: Json) { return old; }"):
+        assert "migrate(old: Json, key: string): View" in refused(migrating(code))
+    looking = migrating(
+        "migrate(): View { return ‸lookup('names', 'a'); }", more="lookups: [names]"
+    )
+    assert "Only `answer`" in refused(looking)

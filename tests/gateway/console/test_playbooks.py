@@ -198,3 +198,21 @@ def test_the_editor_places_each_log_line_and_quotes_the_line_of_an_error(owner, 
     assert f"Log 0 one 1 {MARKUP} Answer end" in tried.text
     assert tried.all("img", src="x") == []
     assert "Line 8 return vew;" in flawed.text
+
+
+def test_the_editor_offers_both_ways_to_replace_a_view_whose_events_are_gone(owner, playbook):
+    playbook.publish(event(2))
+    playbook.live("sum", SUM)
+    playbook.drop_events()
+    save, form = (
+        at(playbook, "/views/sum/edit/save"),
+        {"source": SUM.replace("+", "-"), "version": 1},
+    )
+
+    page = Page(owner.post(save, data=form), 409)
+
+    assert "are no longer kept" in page.text
+    assert [b["value"] for b in page.all("button", name="start")] == ["continue", "from_earliest"]
+    assert owner.post(save, data=form | {"start": "continue"}).status_code == 303
+    playbook.wait("sum", version=2)
+    assert playbook.answer("sum") == 2

@@ -32,7 +32,9 @@ _FOR_PROGRAMS = re.compile(
     r"/|In the request, |The parameter |The argument |The input does not match "
 )
 """How a detail begins that names a parameter or a pointer."""
-_ADVICE_FOR_PROGRAMS = re.compile(r" To accept that, give a larger `_max_age`.*")
+_ADVICE_FOR_PROGRAMS = re.compile(
+    r" (?:To accept that, give a larger `_max_age`|Give `--continue`).*"
+)
 _LONG_URL = "The arguments need a URL"
 _NO_KEY = re.compile(r"The input names no key: input\.key, which is (.*), gave none\.")
 _MISSING = re.compile(r'an object with .+? lacks the required property (".*")')

@@ -36,7 +36,7 @@ async def try_it(visit: Visitor, playbook: str, name: str) -> Response:
 
 @router.post("/save")
 async def save(visit: Visitor, playbook: str, name: str) -> Response:
-    version = visit.form.get("version", "")
+    version, start = visit.form.get("version", ""), visit.form.get("start")
     saved = await visit.attempt(
         "update_definition",
         playbook=playbook,
@@ -47,6 +47,7 @@ async def save(visit: Visitor, playbook: str, name: str) -> Response:
         if version.isascii() and version.isdigit() and len(version) < 10
         else 0,
         rolling=True,
+        **{name: start == name for name in ("continue", "from_earliest")},
     )
     if saved:
         return RedirectResponse(within(playbook, "views", name), 303)
