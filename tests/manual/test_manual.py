@@ -172,6 +172,18 @@ def test_the_page_on_reacting_to_a_view(follow, stack, runner, playbook, tmp_pat
     assert failures == {"ann": 7, "bo": 2}
 
 
+def test_the_page_on_keeping_less(follow, stack, playbook, tmp_path):
+    page, id = "docs/guides/keep-less.md", f"{playbook.id}-2"
+    for name, document in zip(("spent.md", "spent-2.md"), blocks(page, "markdown"), strict=True):
+        (tmp_path / name).write_text(document)
+
+    follow(page, stack.gateway, [(r"(?<= )shop\b", id)])
+
+    shop = Playbook(stack, id, f"{stack.prefix}playbook.{id}")
+    shop.publish(event({"cents": 1}, "order.paid", subject="c-1001"))
+    assert shop.answer("spent", customer="c-1001") == {"cents": 7501, "orders": 1}
+
+
 def test_the_page_on_git_with_its_ci_job(follow, stack, playbook, tmp_path):
     page, views = "docs/guides/keep-views-in-git.md", tmp_path / "views"
     views.mkdir()
