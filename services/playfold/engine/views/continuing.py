@@ -59,6 +59,8 @@ class Snapshot:
         head = store.checkpoints.heads[key]
         if isinstance(head, KeyedHead):
             return cls(document, head, _exactly(head.keys, store.items(key)))
+        if document.keying:
+            return None  # It stalled before it began, and has only a placeholder.
         return cls(document, head, iter([(ONLY_KEY, store.views(key, [ONLY_KEY])[0])]))
 
 
