@@ -7,14 +7,11 @@ import zstandard
 from msgspec.structs import replace
 
 from playfold.engine.events.page import Kind, Page
-from playfold.engine.history.segments import DamagedSegment, entry_of, seal
+from playfold.engine.history.segments import DamagedSegment
 from tests.engine.events.records import Stored, binary_record, page_of, structured_record
+from tests.fuzz.pages import sealed
 
 EVENT = b'{"id":"1","source":"s","type":"t","time":"2026-01-01T00:00:00.000Z"%b}'
-
-
-def sealed(page):
-    return seal(page, entry_of(page, "history", "series", len(page.records)))
 
 
 def three_events():
@@ -71,6 +68,7 @@ DAMAGED = {
         *map(with_text, [b"", b"[]", b'{"id":"1"}', EVENT % b"" + b"," + EVENT % b""]),
         with_text(EVENT % b',"data":"\xff"'),
         with_text(EVENT % b',"data":%b' % (b"[" * 513 + b"]" * 513)),
+        with_text(EVENT % b',"depth":%b' % (b"1" * 4301)),
         with_text(EVENT % b',"subject":[]'),
         with_text(EVENT % b',"type":"another"'),
         with_text(EVENT % b',"time":"2026-01-01T00:00:00Z"'),
@@ -101,12 +99,13 @@ def test_whatever_a_folder_seals_passes():
         Stored(None, b"no event"),
         binary_record(b"\1" * 1_040_000, id="escaped", datacontenttype="text/plain"),
         binary_record(b"\xff", id="binary", datacontenttype="image/png"),
+        binary_record(b"[%b, 0.%b]" % (b"1" * 5000, b"1" * 5000), id="long"),
         binary_record(id="to erase"),
     ]
     for at, record in enumerate(records):
         record.at = 2 * at
     page = page_of(records)
     page = page.without(page.records["offset"][-1:])
-    assert page.records["kind"].tolist() == [0, 2, 0, 3, 0, 0, 4]
+    assert page.records["kind"].tolist() == [0, 2, 0, 3, 0, 0, 0, 4]
     assert sealed(page).check().text == page.text
     assert sealed(Page(3, 5)).check().end == 5

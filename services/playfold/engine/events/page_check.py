@@ -4,6 +4,7 @@ Everything after the reader trusts a page: its sizes slice its text, and its eve
 no further check. The fingerprints are not computed again, since they only decide duplicates.
 """
 
+import sys
 from base64 import b64decode
 from itertools import repeat
 from operator import attrgetter
@@ -12,7 +13,14 @@ import msgspec
 import numpy as np
 
 from playfold.engine.events.event import Unreadable
-from playfold.engine.events.json_text import BOM, encode, has_lone_surrogate, members
+from playfold.engine.events.json_text import (
+    BOM,
+    encode,
+    has_lone_surrogate,
+    may_hold_long_integer,
+    members,
+    with_exact_integers,
+)
 from playfold.engine.events.page import Array, Kind, Page
 from playfold.engine.events.times import canonical_times
 from playfold.engine.events.unreadable import UnreadableRecord
@@ -23,6 +31,7 @@ from playfold.platform.strict_json import MAX_DATA_DEPTH, deeper_than
 MAX_POSITION = 2**53
 
 _MAX_EVENT_DEPTH = MAX_DATA_DEPTH + 1
+_MAX_DIGITS = sys.int_info.default_max_str_digits
 
 
 class InconsistentPage(Exception):
@@ -90,7 +99,7 @@ def _check_texts(records: Array, texts: list[bytes], types: list[str]) -> None:
             if types[at]:
                 _check_events([_without_odd_data(texts[at])], [types[at]])
             else:
-                _check_encoding_and_depth([texts[at]])
+                _check_limits([texts[at]])
                 UnreadableRecord.from_json(texts[at])
         except _REFUSALS as error:
             place = f"the record at offset {records['offset'][at]}"
@@ -98,7 +107,7 @@ def _check_texts(records: Array, texts: list[bytes], types: list[str]) -> None:
 
 
 def _check_events(texts: list[bytes], types: list[str]) -> None:
-    _check_encoding_and_depth(texts)
+    _check_limits(texts)
     events = list(map(_decode, texts))
     if list(map(attrgetter("type"), events)) != types:
         raise ValueError("its type is not the one that is listed for it")
@@ -109,13 +118,21 @@ def _check_events(texts: list[bytes], types: list[str]) -> None:
         b64decode(encoded, validate=True)
 
 
-def _check_encoding_and_depth(texts: list[bytes]) -> None:
-    """msgspec checks neither in the members that it passes over."""
+def _check_limits(texts: list[bytes]) -> None:
+    """Those that msgspec does not check in the members that it passes over."""
     if not all(map(bytes.isascii, texts)):
         b"\0".join(texts).decode()
     long = [text for text in texts if len(text) > _MAX_EVENT_DEPTH]
     if any(map(deeper_than, repeat(_MAX_EVENT_DEPTH), long)):
         raise ValueError(f"it is nested more than {MAX_DATA_DEPTH} levels deep")
+    # The reader puts quotes around such an integer, which Python would refuse to parse.
+    for text in long:
+        if (
+            len(text) > _MAX_DIGITS
+            and may_hold_long_integer(text)
+            and with_exact_integers(text) != text
+        ):
+            raise ValueError("it has an integer that is too long")
 
 
 def _without_odd_data(event: bytes) -> bytes:
