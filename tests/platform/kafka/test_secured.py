@@ -12,6 +12,7 @@ from confluent_kafka.admin import NewTopic
 from playfold.cli.doctor.examination import examine
 from playfold.cli.doctor.needs import INGEST_SERVICE, needs_of
 from playfold.client import Client, NotFound, Unavailable
+from playfold.engine.catalog.commands import COMMANDS, BeginErasure, Origin
 from playfold.platform.children import free_port
 from playfold.platform.kafka.topics import Names
 from playfold.platform.settings import Settings
@@ -19,8 +20,9 @@ from tests.harness.bots import Bot
 from tests.harness.deployment import cli
 from tests.harness.ingesting import Ingest, Topic, add_source, await_source
 from tests.harness.keyed import LISTS
-from tests.harness.playbook import COLLECT, SUM, call, event, ok, refusal, workflow
+from tests.harness.playbook import COLLECT, SUM, call, event, ok, recall, refusal, workflow
 from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
+from tests.harness.triggers import on, scheduled
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -282,6 +284,60 @@ def test_doctor_finds_each_missing_permission_and_names_its_grant(secured, inges
 
     with ThreadPoolExecutor(5) as threads:
         assert list(threads.map(remedies_without, gaps)) == gaps
+
+
+def test_doctor_requires_a_features_permissions_once_the_catalog_shows_it_in_use(kafka, tmp_path):
+    with SecuredDeployment(kafka, tmp_path, ["gateway", "folder", "query"]) as deployment:
+        deployment.start("gateway", "folder")
+        shop, names = deployment.playbook("shop"), Names(deployment.prefix)
+
+        def lacking(service):
+            found = examined(deployment, service, service).findings
+            return [
+                acl for one in found if one.kind == "permission" for acl in granted_by(one.remedy)
+            ]
+
+        def acls(topic, *operations):
+            return [Acl("topic", topic, operation) for operation in operations]
+
+        shop.publish(event(1))
+        ok(deployment.http.patch(shop.url(), json={"keep_records": "1s"}))
+        eventually(lambda: ok(shop.get(""))["retention_error"])
+        (finding,) = examined(deployment, "gateway", "gateway").findings
+        assert (finding.kind, "uthorization" in finding.detail) == ("trimming", True)
+        assert lacking("folder") == acls(shop.topic, "Delete")
+        deployment.grant("folder", lacking("folder"))
+        eventually(lambda: not ok(shop.get(""))["retention_error"])
+        as_query = examined(deployment, "query", "query")
+        assert as_query.findings == []
+        assert (
+            f"The segments of {shop.topic}: {names.segments} may not be read." in as_query.unchecked
+        )
+
+        ok(shop.create("sum", recall("return view;", front="changes: true\n")))
+        shop.define("workflow", "react", scheduled(on("t")))
+        deployment.stop("gateway")  # It would carry the erasure out.
+        deployment.stop("folder")
+        erasure = BeginErasure("e", 0, "owner", "shop", Origin("", 0), 1)
+        Topic.existing(deployment, names.catalog).send((0, COMMANDS.encode(erasure)))
+
+        everything = "Read", "Write", "Create", "DescribeConfigs"
+        assert lacking("folder") == [
+            *acls(names.erasures, "Read"),
+            *acls(names.changes("*"), *everything),
+            *acls(names.jobs, "Write"),
+        ]
+        assert lacking("gateway") == [
+            *acls(names.erasures, *everything),
+            *acls(names.segments, "Write"),
+            *acls(names.changes("*"), "Write", "DescribeConfigs"),
+        ]
+        for service in ("folder", "gateway"):
+            deployment.grant(service, lacking(service))
+            eventually(lambda: not examined(deployment, service, service).findings)  # noqa: B023
+        notes = examined(deployment, "gateway", "gateway").notes
+        altered = re.findall(r"needs AlterConfigs on the topic (\S+)", "\n".join(notes))
+        assert altered == [shop.topic, names.views, names.segments, names.jobs, names.runs]
 
 
 def test_doctor_prints_the_command_that_grants_a_permission(secured):

@@ -7,13 +7,15 @@ from contextlib import suppress
 from operator import itemgetter
 
 from playfold.cli.doctor.erasure import explain_erasure
-from playfold.cli.doctor.needs import INGEST_SERVICE, RequiredAcl, needs_of
+from playfold.cli.doctor.needs import INGEST_SERVICE, RequiredAcl, feature_needs, needs_of
 from playfold.cli.doctor.permissions import check_permissions
 from playfold.cli.doctor.records import check_records
 from playfold.cli.doctor.report import Finding, Remedies, Report
 from playfold.cli.doctor.topic_rules import losses, unchecked_settings, unordered, wrong_settings
+from playfold.cli.doctor.trimming import TrimmedHistory, check_trimming
 from playfold.engine.catalog.commands import COMMANDS
 from playfold.engine.catalog.fold import Catalog
+from playfold.engine.views.checkpoints import Checkpoints
 from playfold.platform.formats import ForeignRecord, UnknownFormat
 from playfold.platform.kafka import topics
 from playfold.platform.kafka.clients import KafkaDown
@@ -52,24 +54,26 @@ class _Checks:
         self._probes = Probes(cluster.clients)
         self._remedies = Remedies(cluster.settings)
         self._catalog = Catalog()
+        self._dropping: set[str] = set()
+        """The playbooks that have ever had `keep_events`."""
+        self._trimmed: dict[str, TrimmedHistory] = {}
 
     async def run(self) -> None:
         names, report, probes = self._names, self._report, self._probes
         report.brokers, visible = probes.survey()
         report.findings += self._too_few_brokers()
-        own = self._own_topics()
+        await self._read_catalog(probes.topics([names.catalog])[names.catalog])
+        self._needs += feature_needs(report.service, names, self._catalog)
+        own, histories = self._own_topics(), self._histories(visible)
         found = probes.topics(own)
-        await self._read_catalog(found[names.catalog])
-        if report.service == INGEST_SERVICE:
-            copied = sorted({source.topic for source in self._catalog.sources()})
-            self._needs += [RequiredAcl("topic", topic, ("Read",)) for topic in copied]
-        histories = self._histories(visible)
-        named = {need.name for need in self._needs if need.resource == "topic"}
+        named = {need.name for need in self._needs if need.resource == "topic" and not need.purpose}
         foreign = {name for name in named if not name.endswith("*")} - {*own, *histories}
         if histories or foreign:
             found |= probes.topics([*histories, *foreign])
+        changes = [name for name in visible if name.startswith(names.changes())]
+        probed = found | (probes.topics(changes) if changes else {})
         for need in self._needs:
-            check_permissions(need, found, probes, self._remedies, report)
+            check_permissions(need, probed, probes, self._remedies, report)
         for name in foreign:
             if found.pop(name).exists is False:
                 remedy = self._remedies.list_topics()
@@ -91,7 +95,11 @@ class _Checks:
         # Segments are found by their entries and checksums, so no service ever meets a stray there.
         searched = own.keys() - {names.segments}
         readable = {name: found[name].partitions for name in searched if found[name].readable}
-        await check_records(self._cluster, readable, own, report)
+        checkpoints = Checkpoints()
+        read = await check_records(self._cluster, readable, own, checkpoints, report)
+        if self._trimmed:
+            segments = probes.topics([names.segments])[names.segments]
+            await check_trimming(self._cluster, self._trimmed, checkpoints, read, segments, report)
         if hidden := len(existing) - len(settings):
             report.unchecked.append(
                 f"The settings of {hidden} of {len(existing)} topics, for want of DescribeConfigs. "
@@ -119,9 +127,10 @@ class _Checks:
         settings = self._cluster.settings
         needed = {need.name for need in self._needs}
         always = (self._names.catalog, self._names.views)
+        specs = topics.for_gateway(settings) + topics.for_ingest(settings)
         return {
             spec.name: spec
-            for spec in topics.for_gateway(settings) + topics.for_ingest(settings)
+            for spec in specs + topics.for_erasures(settings)
             if self._report.service == "gateway" or spec.name in (*always, *needed)
         }
 
@@ -171,7 +180,11 @@ class _Checks:
             async for batch in reader.between((self._names.catalog, 0), 0, end):
                 for message in batch.messages:
                     with suppress(Problem, ForeignRecord):  # It lost a race, or is a stray.
-                        self._catalog.apply(COMMANDS.decode(message.value() or b""))
+                        command = COMMANDS.decode(message.value() or b"")
+                        self._catalog.apply(command)
+                        playbook = self._catalog.playbooks.get(command.playbook)
+                        if playbook and playbook.keep_events_ms:
+                            self._dropping.add(playbook.id)
 
     def _check_own_topic(
         self, spec: topics.TopicSpec, topic: Topic, start: int
@@ -181,7 +194,7 @@ class _Checks:
             if maker := self._creator_of(name):
                 yield self._missing(spec, f" {maker} creates it when it starts.")
             return
-        way_out = "Restore it from a copy, or begin again under another prefix."
+        way_out = "Begin again under another prefix, and import your playbooks' exports there."
         remedy = f"export PLAYFOLD_TOPIC_PREFIX=new.{names.prefix}"
         if start and name in (names.catalog, names.bots):
             detail = f"Its commands before offset {start} are gone. {way_out}"
@@ -203,7 +216,11 @@ class _Checks:
     def _check_history(self, spec: topics.TopicSpec, topic: Topic, start: int) -> Iterator[Finding]:
         id = spec.name.removeprefix(self._names.history(""))
         playbook = self._catalog.playbooks.get(id)
-        if playbook:
+        if playbook and playbook.trims and topic.exists:
+            # An archive does not say whether its first events were dropped, or lost.
+            drops = id in self._dropping or playbook.imported is not None
+            self._trimmed[spec.name] = TrimmedHistory(playbook, topic, start, drops)
+        elif playbook:
             yield from losses(spec.name, topic, start, playbook)
         if not topic.exists and not (playbook and playbook.builds()):
             yield self._missing(spec, "")
@@ -212,6 +229,8 @@ class _Checks:
 
     def _creator_of(self, name: str) -> str | None:
         """The service that creates a missing topic. None if its absence is no finding."""
+        if name == self._names.erasures:
+            return None  # The first erasure creates it.
         if name in (self._names.catalog, self._names.views, self._names.segments):
             return "A gateway or a folder"
         creates = any(need.name == name and "Create" in need.operations for need in self._needs)

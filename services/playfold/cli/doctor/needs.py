@@ -1,8 +1,13 @@
 """The ACLs that each service needs. A test compares them with docs/operations/kafka.md."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from playfold.agents.triggers.limits import triggered_by_events
+from playfold.engine.catalog.fold import Catalog
+from playfold.engine.catalog.model import RECALL, Version
+from playfold.engine.documents.recall import parse_recall
 from playfold.platform.kafka.topics import Names
 
 INGEST_SERVICE = "ingest service"
@@ -15,6 +20,10 @@ class RequiredAcl:
     name: str
     """The resource's name, or a prefix if it ends with `*`."""
     operations: tuple[str, ...]
+    purpose: str = ""
+    """The feature that needs it, as in "for …", unless the service always does."""
+    is_optional: bool = False
+    """Whether the feature works without it, only less well."""
 
 
 def needs_of(
@@ -87,3 +96,40 @@ def needs_of(
             RequiredAcl("transactional-id", ingests, ("Write",)),
         ],
     }[service]
+
+
+def feature_needs(service: str, names: Names, catalog: Catalog) -> Iterator[RequiredAcl]:
+    """The further ACLs that a service needs, for the features that the catalog shows in use."""
+    playbooks = list(catalog.playbooks.values())
+    active = [playbook for playbook in playbooks if not playbook.retired]
+    erased = [playbook for playbook in playbooks if playbook.erasures.by_id]
+    changes, everything = names.changes("*"), ("Read", "Write", "Create", "DescribeConfigs")
+    if service == INGEST_SERVICE:
+        for topic in sorted({source.topic for source in catalog.sources()}):
+            yield RequiredAcl("topic", topic, ("Read",))
+    elif service == "folder":
+        for history in (names.history(one.id) for one in active if one.trims):
+            yield RequiredAcl("topic", history, ("Delete",), "trimming")
+        if erased:
+            yield RequiredAcl("topic", names.erasures, ("Read",), "erasures")
+        if _any_has_changes(one.current for p in active for one in p.active(RECALL)):
+            yield RequiredAcl("topic", changes, everything, "changes topics")
+        if any(map(triggered_by_events, active)):
+            yield RequiredAcl("topic", names.jobs, ("Write",), "event triggers")
+    elif service == "gateway" and erased:
+        cleaning = "cleaning the brokers' files soon after an erasure"
+        yield RequiredAcl("topic", names.erasures, everything, "erasures")
+        yield RequiredAcl("topic", names.segments, ("Write",), cleaning)
+        altered = [names.history(one.id) for one in erased]
+        altered += [names.views, names.segments, names.jobs, names.runs]
+        recalls = (one for p in erased for one in p.definitions.values() if one.type == RECALL)
+        if _any_has_changes(version for one in recalls for version in one.versions):
+            yield RequiredAcl("topic", changes, ("Write", "DescribeConfigs"), cleaning)
+            altered.append(changes)
+        for name in altered:
+            yield RequiredAcl("topic", name, ("AlterConfigs",), cleaning, is_optional=True)
+
+
+def _any_has_changes(versions: Iterable[Version]) -> bool:
+    sources = (version.source for version in versions)
+    return any("changes" in one and parse_recall(one, stored=True).changes for one in sources)

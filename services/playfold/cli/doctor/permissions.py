@@ -32,9 +32,15 @@ def check_permissions(
         verdicts = dict.fromkeys(need.operations, probes.may_transact(sample))
     what = f"the {need.resource.replace('-', ' ')} {need.name}"
     if lacking := [op for op, verdict in verdicts.items() if verdict is False]:
-        detail = f"The {report.service} needs {', '.join(lacking)} on {what}, and is denied."
+        purpose = need.purpose and f" for {need.purpose}"
+        detail = (
+            f"The {report.service} needs {', '.join(lacking)} on {what}{purpose}, and is denied."
+        )
         remedy = remedies.grant(need, lacking)
-        report.findings.append(Finding("permission", need.name, detail, remedy))
+        if need.is_optional:
+            report.notes.append(f"{detail} It works without. To grant it: {remedy}")
+        else:
+            report.findings.append(Finding("permission", need.name, detail, remedy))
     if unknown := [op for op, verdict in verdicts.items() if verdict is None]:
         report.unchecked.append(
             f"{', '.join(unknown)} on {what}: brokers tell that only of a topic that exists."

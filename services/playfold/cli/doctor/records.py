@@ -39,9 +39,16 @@ class _Occurrences:
 
 
 async def check_records(
-    cluster: Cluster, partitions: Mapping[str, int], specs: Mapping[str, TopicSpec], report: Report
-) -> None:
-    """Adds what it finds to the report. `partitions` has the topics that may be read."""
+    cluster: Cluster,
+    partitions: Mapping[str, int],
+    specs: Mapping[str, TopicSpec],
+    checkpoints: Checkpoints,
+    report: Report,
+) -> set[int]:
+    """Adds what it finds to the report. `partitions` has the topics that may be read.
+
+    Gives the partitions of the views topic that it has read into `checkpoints` to their ends.
+    """
     strays: dict[str, _Occurrences] = defaultdict(_Occurrences)
     newer: dict[str, _Occurrences] = defaultdict(_Occurrences)
     places = [(name, n) for name, count in partitions.items() for n in range(count)]
@@ -55,7 +62,7 @@ async def check_records(
             for place, batch in (await reader.read()).items():
                 for message in batch.messages:
                     try:
-                        _read(cluster, specs[place[0]], message)
+                        _read(cluster, specs[place[0]], message, checkpoints)
                     except ForeignRecord:
                         strays[place[0]].add(message)
                     except UnknownFormat:
@@ -69,18 +76,24 @@ async def check_records(
             f"Whether {', '.join(names)} hold stray records beyond those read in {_SECONDS} s. "
             "The services count them all, in playfold_stray_records_total."
         )
+    read = set(places) - unread.keys() - unanswered
+    return {number for name, number in read if name == cluster.names.views and name not in newer}
 
 
-def _read(cluster: Cluster, spec: TopicSpec, message: Message) -> None:
+def _read(cluster: Cluster, spec: TopicSpec, message: Message, checkpoints: Checkpoints) -> None:
     names, value = cluster.names, message.value()
-    tombstone = value is None and "compact" in spec.config["cleanup.policy"]
-    if not (tombstone or (spec.name == names.texts and message.key() == TICK_KEY.encode())):
-        schemas = "ingest" if spec.name == names.cursors else spec.name.removeprefix(names.prefix)
-        record, _ = read_fields(schemas, value or b"")
-        # A known record under an unknown key is a newer format too.
-        if spec.name == names.views and record not in (KeyState.__name__, IndexedKeyState.__name__):
-            key = (message.key() or b"").decode(errors="replace")
-            Checkpoints().apply(0, key, RECORDS.decode(value or b""))
+    key = (message.key() or b"").decode(errors="replace")
+    if spec.name == names.texts and key == TICK_KEY:
+        return
+    if value is None and "compact" in spec.config["cleanup.policy"]:
+        if spec.name == names.views:
+            checkpoints.apply(0, key, None)
+        return
+    schemas = "ingest" if spec.name == names.cursors else spec.name.removeprefix(names.prefix)
+    record, _ = read_fields(schemas, value or b"")
+    # A known record under an unknown key is a newer format too.
+    if spec.name == names.views and record not in (KeyState.__name__, IndexedKeyState.__name__):
+        checkpoints.apply(0, key, RECORDS.decode(value or b""))
 
 
 def _report(

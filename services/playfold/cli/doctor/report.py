@@ -13,6 +13,8 @@ _IAM_ACTIONS = {
     ("topic", "Write"): "DescribeTopic WriteData",
     ("topic", "Create"): "CreateTopic",
     ("topic", "DescribeConfigs"): "DescribeTopicDynamicConfiguration",
+    ("topic", "AlterConfigs"): "DescribeTopicDynamicConfiguration AlterTopicDynamicConfiguration",
+    ("topic", "Delete"): "DescribeTopic DeleteTopic",
     ("group", "Describe"): "DescribeGroup",
     ("group", "Read"): "DescribeGroup AlterGroup",
     ("transactional-id", "Write"): "DescribeTransactionalId AlterTransactionalId",

@@ -1,6 +1,6 @@
 """Finds what is wrong with a topic, from its metadata and configuration."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from playfold.cli.doctor.report import Finding, Remedies
 from playfold.engine.catalog.model import Playbook
@@ -70,13 +70,17 @@ def unordered(name: str, topic: Topic, way_out: str, remedy: str) -> Iterator[Fi
         yield Finding("partitions", name, f"{detail} {way_out}", remedy)
 
 
+def rebuilds(playbook: Playbook, views: Iterable[str]) -> str:
+    return "\n".join(f"playfold rebuild {playbook.id} {view} --from-earliest" for view in views)
+
+
 def losses(name: str, topic: Topic, start: int, playbook: Playbook) -> Iterator[Finding]:
     """Reports a missing, recreated or trimmed history, until its views are rebuilt to accept it."""
     origins = {build.name: build.origin for build in playbook.builds()}
     ids = {view: origin.history_id for view, origin in origins.items()}
     recreated = [view for view, id in ids.items() if id != topic.id]
     trimmed = [view for view, origin in origins.items() if origin.start < start]
-    accept = "Restore it, or accept the loss and fold what is left."
+    accept = "Import an export of the playbook, or accept the loss and fold what is left."
     if not topic.exists:
         kind, loss, views = "missing", "It does not exist.", list(origins)
     elif recreated:
@@ -84,8 +88,7 @@ def losses(name: str, topic: Topic, start: int, playbook: Playbook) -> Iterator[
     else:
         kind, loss, views = "trimmed", f"Its records before offset {start} are gone.", trimmed
     if views:
-        commands = (f"playfold rebuild {playbook.id} {view} --from-earliest" for view in views)
-        yield Finding(kind, name, f"{loss} {accept}", "\n".join(commands))
+        yield Finding(kind, name, f"{loss} {accept}", rebuilds(playbook, views))
     elif start and not origins:
         detail = f"{loss} A view that is saved will stall until it is told to accept that."
         yield Finding(kind, name, detail, f"playfold rebuild {playbook.id} NAME --from-earliest")

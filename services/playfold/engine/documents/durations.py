@@ -34,6 +34,14 @@ def retention_ms(age: str) -> int | None:
     return milliseconds({"milliseconds": total}, _MAX_RETENTION_DAYS)
 
 
+def retention_text(ms: int | None) -> str:
+    """As `retention_ms` reads it, in the largest unit up to days that is exact."""
+    if ms is None:
+        return "forever"
+    unit = next((unit for unit in "dhm" if ms % _SHORT_UNITS[unit] == 0), "s")
+    return f"{ms // _SHORT_UNITS[unit]}{unit}"
+
+
 def milliseconds(duration: object, max_days: int) -> int:
     """Raises `ValueError`, with a message for the author."""
     if isinstance(duration, dict) and duration:
