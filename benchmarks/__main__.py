@@ -21,6 +21,7 @@ from benchmarks.plan import DOCUMENTS, Failed, Plan, note
 from benchmarks.report import MANUAL, Report
 from benchmarks.rows import crowds, keyed, rankings, rebuilds
 from benchmarks.rows.answers import answers
+from benchmarks.rows.archives import archives
 from benchmarks.rows.expiry import expiry
 from benchmarks.rows.growth import growth
 from benchmarks.rows.idle import idle
@@ -58,6 +59,7 @@ _ROWS = {
     "rank-cost": rankings.rank_cost,
     "expiry": expiry,
     "watchers": watchers,
+    "archives": archives,
 }
 _STREAMING = ("campaigns-50", "count", "keys-100k", "keys-1m")
 _NEEDS = {

@@ -47,9 +47,9 @@ class Acl(NamedTuple):
     operation: str
 
 
-def documented_acls(principal, prefix="playfold.", playbook="<id>", topic="<topic>"):
+def documented_acls(principal, prefix="playfold.", playbook="<id>", topic="<topic>", page=MANUAL):
     own = partial(re.sub, r"^playfold\.", prefix)
-    rows = re.findall(rf"^\| {principal} \| (\S+) \| `(\S+)` \| (.+) \|$", MANUAL.read_text(), re.M)
+    rows = re.findall(rf"^\| {principal} \| (\S+) \| `(\S+)` \| (.+) \|$", page.read_text(), re.M)
     return [
         Acl(resource, own(name).replace("<id>", playbook).replace("<topic>", topic), operation)
         for resource, name, operations in rows

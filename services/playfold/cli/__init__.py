@@ -23,7 +23,9 @@ from playfold.cli import (
     views,
 )
 from playfold.cli.apply import apply
+from playfold.cli.archive.commands import export, import_
 from playfold.cli.doctor.command import doctor
+from playfold.cli.erase import erase, erasures
 from playfold.cli.local.commands import demo, dev
 from playfold.cli.output import Refusal, complain, print_json
 from playfold.cli.remote import as_refusal
@@ -64,6 +66,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         views.keys,
         views.rows,
     ],
+    "Owning the data": [export, import_, erase, erasures],
     "Bots": [bots.remember, bots.memories, bots.forget, bots.accept_memories],
 }
 for panel, commands in _PANELS.items():

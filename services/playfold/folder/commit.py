@@ -14,11 +14,14 @@ from collections.abc import Sequence
 
 from playfold.engine.catalog.model import Build
 from playfold.engine.views.checkpoints import KeyWrites, Write
+from playfold.engine.views.cursor_headers import cursor_header
 from playfold.engine.views.history_checks import history_stall
 from playfold.engine.views.pending import FULL_WEIGHT
 from playfold.engine.views.records import (
     HEARTBEAT_KEY,
     RECORDS,
+    Announced,
+    EmitCursor,
     Head,
     Heartbeat,
     KeyedHead,
@@ -128,7 +131,7 @@ class Committer:
         store, topic, partition = self._store, self._changelog.topic, self._partition
         if store.needs_restore and time.monotonic() > self._restored_at + _WITHOUT_CACHE_SECONDS:
             raise StoreLost
-        records = list(others)
+        records = self._with_cursors(others, writes)
         for build, views in keys:
             prefix = state_key(build)
             records += [
@@ -151,6 +154,19 @@ class Committer:
             KEY_WRITES.inc(len(views))
         for key, record in writes:
             store.apply(key, record)
+
+    def _with_cursors(
+        self, others: list[ProducerRecord], writes: list[Write]
+    ) -> list[ProducerRecord]:
+        """A history's last record carries the cursors that cover its events, for an export."""
+        records = list(others)
+        last = {record.topic: index for index, record in enumerate(records)}
+        for key, cursor in writes if records else ():
+            index = last.get(self._cluster.names.history(key.partition("/")[0]))
+            if index is not None and isinstance(cursor, EmitCursor | Announced):
+                headers = [*records[index].headers, cursor_header(key, RECORDS.encode(cursor))]
+                records[index] = records[index]._replace(headers=headers)
+        return records
 
     async def _plan(self, sealed: list[Sealed]) -> Plan:
         """Leaves out the checkpoints of builds whose history has been recreated.

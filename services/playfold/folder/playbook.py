@@ -17,6 +17,7 @@ from playfold.engine.views.pending import PendingCheckpoint
 from playfold.engine.views.records import Head, Stall, build_key, changes_key, head_key, schema_key
 from playfold.engine.views.standing import Standing, function_standing
 from playfold.engine.views.state_store import StateStore
+from playfold.folder.adoption import Adoption
 from playfold.folder.changes import ChangesMirror, Target
 from playfold.folder.context import FolderContext
 from playfold.folder.feed import Feed
@@ -67,6 +68,9 @@ class PlaybookFolder:
         self.retention = Retention(
             playbook, self._committed, context, self.feed, self.sealer, on_progress
         )
+        self.adoption = Adoption(
+            playbook, self._committed, context.cluster, segment_writer, on_progress
+        )
         self._obsolete: list[str] = []
         self._tasks: list[asyncio.Task[NoReturn]] = []
 
@@ -74,12 +78,24 @@ class PlaybookFolder:
         """`reconcile` is called when the directory of segments has been restored."""
         self._tasks = [
             group.create_task(self.sealer.run()),
-            group.create_task(self.retention.run(reconcile)),
+            group.create_task(self._adopt_and_retain(reconcile)),
         ]
+
+    @property
+    def ready(self) -> bool:
+        """Until then, nothing may read its history or append to it."""
+        return self.adoption.done and self.retention.restored
+
+    async def _adopt_and_retain(self, reconcile: Callable[[], None]) -> NoReturn:
+        if not self.adoption.done:
+            await self.adoption.run()
+            self._schemas.resolved |= self._recorded
+            reconcile()
+        await self.retention.run(reconcile)
 
     def reconcile(self) -> None:
         """Starts and stops views. Call after the catalog changes, or a committed `state` does."""
-        if not self.retention.restored:
+        if not self.ready:
             return
         slots = self._context.cluster.settings.max_rebuilds
         due = {build.id for build in queue.due(self.playbook, self._committed, slots)}

@@ -153,9 +153,12 @@ class FolderTask(PartitionTask):
             self._context.directory.tidy()
             for folder in list(self.playbooks.values()):
                 folder.sealer.changed.fire()
-                await self._context.announcer.announce(
-                    folder.playbook, self.checkpoints.announced, committer.write
-                )
+                if folder.adoption.done:
+                    await self._context.announcer.announce(
+                        folder.playbook, self.checkpoints.announced, committer.write
+                    )
+                else:
+                    await folder.adoption.commit(committer.write)
             await self._triggers.commit(committer.write, everything=heartbeat is not None)
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
 
@@ -189,8 +192,7 @@ class FolderTask(PartitionTask):
         watched = (
             f
             for f in self.playbooks.values()
-            if f.retention.restored
-            and (f.views or f.sealer.entries or f.playbook.trims or f in followed)
+            if f.ready and (f.views or f.sealer.entries or f.playbook.trims or f in followed)
         )
         return {folder: folder.feed.position for folder in watched}
 

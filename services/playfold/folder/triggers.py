@@ -49,7 +49,7 @@ class Triggers:
         """Call after the catalog changes. A trigger that goes drops the events that still wait."""
         old, self._triggers, self._not_started = self._triggers, {}, ()
         for folder in folders:
-            if not folder.retention.restored:
+            if not folder.ready:
                 self._not_started += (trigger_key(folder.playbook.id, ""),)
                 continue
             limit = max_running(folder.playbook)

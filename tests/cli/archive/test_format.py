@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from playfold.cli.archive.format import ArchiveReader, ArchiveWriter, BadArchive, KeyedRecord, Part
 from playfold.engine.catalog.commands import COMMANDS, Origin
-from playfold.engine.history.segments import SEGMENTS
+from playfold.engine.events.page import Page
+from playfold.engine.history.segments import entry_of, seal
 from tests.platform.test_formats import golden
 
-SEGMENT = SEGMENTS.decode(bytes.fromhex(golden("segments.v1.jsonl")[0]["hex"]))
+SEGMENT = seal(Page(0, 9), entry_of(Page(0, 9), "h", "", 0))
 BEGIN = replace(
     COMMANDS.decode(bytes.fromhex(golden("catalog.importing-v1.jsonl")[0]["hex"])),
     end=Origin(SEGMENT.history_id, SEGMENT.end),

@@ -195,7 +195,7 @@ def _decoded(frame: Frame, payload: bytes) -> Frame:
 
 def _require_whole(frame: Frame) -> None:
     try:
-        frame.record.page()
+        frame.record.check()
     except ForeignRecord as cause:
         raise frame.fault(str(cause)) from None
 

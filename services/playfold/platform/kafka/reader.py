@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self, cast
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException
@@ -109,6 +110,15 @@ class Reader:
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > SILENT_SECONDS:
                 raise KafkaDown(f"read {tp[0]}", "no answer in time")
+
+    async def is_high_watermark(self, tp: TopicPartition, position: int) -> bool:
+        """Whether the latest fetch gave this as the partition's high watermark.
+
+        If the reader has reached that position too, then no transaction was open when the partition
+        ended there. So none has records on both sides of it.
+        """
+        ask = partial(self._consumer.get_watermark_offsets, KafkaPartition(*tp), cached=True)
+        return (await self._thread.call(ask))[1] == position
 
     def _read(self, moves: dict[TopicPartition, int | None]) -> dict[TopicPartition, Batch]:
         now = time.monotonic()
