@@ -8,20 +8,14 @@ from playfold.cli.local.broker import LocalKafka
 from playfold.platform.kafka.topics import bots_partition
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
+from tests.harness.files import files_holding
 from tests.harness.playbook import ok, patiently, refusal
 from tests.harness.waiting import eventually
 
 
 def holding(folder, text):
     """The folders under this one that have a file with the text in it."""
-    found = set()
-    for file in folder.rglob("*"):
-        try:
-            if file.is_file() and "index" not in file.suffix and text.encode() in file.read_bytes():
-                found.add(file.parent.name)
-        except FileNotFoundError:  # The broker has just removed it.
-            continue
-    return found
+    return {file.parent.name for file in files_holding(folder, text)}
 
 
 @pytest.mark.slow

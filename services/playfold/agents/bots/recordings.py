@@ -17,7 +17,7 @@ from playfold.agents.runs.record_keys import RunKey, run_hash
 from playfold.platform.formats import Formats
 
 KEY_PREFIX = "@bot/"
-_KEY = re.compile(rb"(%b([a-z0-9-]+)/[a-z0-9-]+/[0-9a-z-]+)(/[0-9a-f]+)?" % KEY_PREFIX.encode())
+_KEY = re.compile(rb"(%b([a-z0-9-]+)/[\w-]+/[\w-]+)(/[0-9a-f]+)?" % KEY_PREFIX.encode())
 
 Effect = Literal["read", "action"]
 

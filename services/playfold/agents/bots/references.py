@@ -1,6 +1,6 @@
 """Replaces memories' texts in a run's record with references, and resolves them on reading.
 
-The records are kept for 30 days on a topic from which nothing can be erased. A reference is the end
+The records are kept for 30 days, and deleting a memory does not touch them. A reference is the end
 of the text's key, which no caller knows, so outside text cannot forge one.
 """
 
