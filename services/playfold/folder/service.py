@@ -10,6 +10,7 @@ from prometheus_client.core import Metric
 
 from playfold.engine.catalog.replica import CatalogReplica
 from playfold.engine.sandbox.engine import Engine
+from playfold.engine.views.cache_sweeper import sweep_caches
 from playfold.folder.announcements import Announcer
 from playfold.folder.bot_changes import BotChanges
 from playfold.folder.context import FolderContext
@@ -72,6 +73,7 @@ class Folder:
                 group.create_task(self._bot_changes.run())
                 group.create_task(tails.run())
                 group.create_task(self._report_offsets(tasks))
+                group.create_task(sweep_caches(self._replica, directory, directory.tidy))
                 await tasks.run()
 
     def _met_newer_format(self) -> None:

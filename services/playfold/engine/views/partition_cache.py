@@ -13,7 +13,6 @@ from xxhash import xxh3_64_digest
 from playfold.engine.sandbox.key_state import INDEXED
 from playfold.engine.sandbox.key_views import Read, no_keys
 from playfold.engine.views.indexes import AFTER_KEYS, Index
-from playfold.engine.views.records import head_key
 from playfold.platform.store.directory import StateDirectory, partition_prefix
 from playfold.platform.store.key_value import KeyValueStore, ResumePoint, Scan, Span
 
@@ -49,19 +48,17 @@ class PartitionCache:
 
     def load(self, end: int) -> Saved | None:
         """What was saved, if it is of this topic and the partition still reaches that far."""
-        store = self._directory.existing()
-        if store is None or (found := store.get([self._root + b"m"])[0]) is None:
-            return None
-        point = msgpack.decode(found, type=_ViewsResumePoint)
-        if not point.holds(self._topic_id, end):
-            store.write({}, erase=[_span(self._root)])
-            store.reclaim(_span(self._root))
+        store = self.store = self._directory.existing()
+        found = store and store.get([self._root + b"m"])[0]
+        point = msgpack.decode(found, type=_ViewsResumePoint) if found else None
+        if not (store and point and point.holds(self._topic_id, end)):
+            self.clear()
             return None
         # Erases the builds that began after the resume point. They will be read again.
         known = sorted(edge for build in point.seen for edge in _span(self._keys(build)))
         edges = [self._root + b"k", *known, self._root + b"l"]
-        store.write({}, erase=zip(edges[::2], edges[1::2], strict=True))
-        self.store, prefix = store, self._root + b"r"
+        store.clear(*zip(edges[::2], edges[1::2], strict=True))
+        prefix = self._root + b"r"
         records = {key[len(prefix) :].decode(): value for key, value in store.items(_span(prefix))}
         return Saved(point.position, records, point.seen)
 
@@ -77,18 +74,28 @@ class PartitionCache:
         """Keeps the index in step, in the same batch."""
         store, prefix, index = self._opened(), self._keys(build), self._index
         keys = [key for key, state in states.items() if index.may_change(state)]
-        entries: dict[bytes, bytes] = {}
+        changes = dict(states)
         for key, old in zip(keys, store.get([prefix + key for key in keys]), strict=True):
             if states[key] or (old and old[:1] == INDEXED):
-                index.update(entries, key, old or b"", states[key])
-        store.write({**states, **entries} if entries else states, prefix)
+                index.update(changes, key, old or b"", states[key])
+            elif old is None:
+                # Its deletion would bring its name into the files, and it may have been erased.
+                del changes[key]
+        store.write(changes, prefix)
 
     def erase(self, build: str) -> None:
-        """Its saved head goes too, so that no restart takes the build for an empty one."""
+        """Its saved records go too, so that no restart takes the build for an empty one."""
         if self.store:
-            span = _span(self._keys(build))
-            self.store.write({b"r" + head_key(build).encode(): b""}, self._root, [span])
-            self.store.reclaim(span)
+            keys, records = _span(self._keys(build)), self._root + b"r"
+            self.store.write({}, erase=[keys, _span(records + f"{build}/".encode())])
+            # All records, since old versions of the cursors may quote the build's keys.
+            self.store.purge(keys, _span(records))
+
+    def clear(self) -> None:
+        """Erases the whole partition."""
+        store, self.store = self.store, None
+        if store:
+            store.clear(_span(self._root))
 
     def views(self, build: str, keys: Sequence[str]) -> list[bytes]:
         if self.store is None:
@@ -116,7 +123,7 @@ class PartitionCache:
     def _opened(self) -> KeyValueStore:
         if self.store is None:
             self.store = self._directory.open()
-            self.store.write({}, erase=[_span(self._root)])
+            self.store.clear(_span(self._root))
         return self.store
 
 

@@ -17,9 +17,8 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from msgspec import DecodeError
 
@@ -79,7 +78,7 @@ class StateStore:
         self._keep_orphaned = of_folder
         self._on_change = on_change
         index = ExpiryIndex() if of_folder else RankIndex()
-        self._new_cache = partial(PartitionCache, directory, partition, topic_id, index)
+        self._cache = PartitionCache(directory, partition, topic_id, index)
         self._records: dict[str, Stored] = {}
         self._dropped: set[str] = set()
         self._builds: dict[str, _KeyedBuild] = {}
@@ -91,7 +90,8 @@ class StateStore:
 
     def reset(self) -> None:
         """Forgets the keys. The partition is then to be read from its beginning."""
-        self._cache = self._new_cache()
+        with suppress(StoreLost):
+            self._cache.clear()
         self.resets += 1
         # An orphan may be what filled the disk, and tombstones need only the names of its keys.
         orphaned = (name for name, build in self._builds.items() if build.head is None)
@@ -158,6 +158,7 @@ class StateStore:
     def apply(self, key: str, record: Stored | None, *, replayed: bool = False) -> None:
         """Applies any record but a key's. A `replayed` one is already in the checkpoints."""
         self._unconfirmed.discard(key)
+        old = self._records.get(key)
         if not replayed:
             self.checkpoints.apply(self._partition, key, record)
             self._unsaved.add(key)
@@ -173,6 +174,9 @@ class StateStore:
             self._builds[name].head = None
             if not self._keep_orphaned:
                 self.drop(name)
+        elif record is None and isinstance(old, Head) and not replayed:
+            with self._restoring_on_loss():
+                self._cache.erase(name)
         if name != key:
             self._on_change(name, ())
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ import platformdirs
 from xxhash import xxh3_64_hexdigest
 
 from playfold.platform.settings import Settings
-from playfold.platform.store.key_value import KeyValueStore, StoreLost, lock_directory
+from playfold.platform.store.key_value import KeyValueStore, StoreLost, is_store, lock_directory
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,11 @@ class StateDirectory:
     def __init__(self, home: Path | None, service: str) -> None:
         self._home = home
         self._name = f"{service}-{_LAYOUT}-"
-        self._began = self._tidy_at = time.monotonic()
+        self._began = self._tidy_at = time.time()
         self._owned_at: dict[int, float] = {}
+        self._inherited_at = math.inf
+        """When an earlier process last wrote to the store."""
+        self._erased_at = 0.0
         self._store: KeyValueStore | None = None
 
     @classmethod
@@ -57,11 +60,12 @@ class StateDirectory:
         """The store in use, or else the newest that an earlier process left and no other holds."""
         if self._home and (self._store is None or self._store.lost):
             self._store = None
-            _prune(self._home.parent)
+            _remove_unused(self._home.parent.glob("*/*"), time.time() - ABANDONED_SECONDS)
             for path in sorted(self._home.glob(f"{self._name}*"), key=_used, reverse=True):
                 with suppress(OSError):
+                    used = _used(path)
                     if not (store := KeyValueStore(path)).lost:
-                        self._store = store
+                        self._store, self._inherited_at = store, used
                         break
         return self._store
 
@@ -110,21 +114,30 @@ class StateDirectory:
         try:
             yield
         finally:
-            self._owned_at[partition] = time.monotonic()
+            self._owned_at[partition] = time.time()
 
-    def tidy(self) -> None:
-        """Erases the partitions that this process has not owned for a while. Cheap to call."""
-        store, now = self._store, time.monotonic()
-        if store is None or now < self._tidy_at:
+    def remove_unused(self, before_ms: int) -> None:
+        """Removes the deployment's stores that no process holds, or has written since that time."""
+        if self._home:
+            _remove_unused(filter(is_store, self._home.glob("*")), before_ms / 1000)
+
+    def tidy(self, erased_ms: int = 0) -> None:
+        """Erases the partitions that this process has not owned for a while. Cheap to call.
+
+        Those that it has not owned since `erased_ms` go at once, as they may hold erased data.
+        """
+        store, now, erased_at = self._store, time.time(), erased_ms / 1000
+        if store is None or (now < self._tidy_at and erased_at <= self._erased_at):
             return
         self._tidy_at, start = now + _TIDY_SECONDS, b""
+        self._erased_at = max(self._erased_at, erased_at)
         with suppress(StoreLost):
             while first := next(store.items((start, b"\xff")), None):
                 partition = int.from_bytes(first[0][:4])
                 span = partition_prefix(partition), partition_prefix(partition + 1)
-                if self._owned_at.get(partition, self._began) + UNOWNED_SECONDS <= now:
-                    store.write({}, erase=[span])
-                    store.reclaim(span)
+                unowned = self._owned_at.get(partition, self._began) + UNOWNED_SECONDS <= now
+                if unowned or self._owned_at.get(partition, self._inherited_at) < self._erased_at:
+                    store.clear(span)
                 start = span[1]
 
 
@@ -133,9 +146,9 @@ def partition_prefix(partition: int) -> bytes:
     return partition.to_bytes(4)
 
 
-def _prune(deployments: Path) -> None:
-    for path in deployments.glob("*/*"):
-        if _used(path) < time.time() - ABANDONED_SECONDS:
+def _remove_unused(paths: Iterable[Path], before: float) -> None:
+    for path in paths:
+        if _used(path) < before:
             with suppress(OSError):
                 claim = lock_directory(path)
                 shutil.rmtree(path, ignore_errors=True)

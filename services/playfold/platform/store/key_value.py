@@ -21,14 +21,14 @@ import rocksdict
 from msgspec import Struct
 
 from playfold.platform.problems import Unavailable
+from playfold.platform.store.purger import Purger, unlogged_writes
+from playfold.platform.store.purger import Span as Span
 
 log = logging.getLogger(__name__)
 
 WRITE_BUFFER_BYTES = 32 << 20
 READ_CACHE_BYTES = 96 << 20
 
-Span = tuple[bytes, bytes]
-"""The keys from the first up to the second."""
 Items = Iterator[tuple[bytes, bytes]]
 
 # Once slow steps of scans add up to the second of these, their span is compacted, though at most
@@ -70,10 +70,12 @@ class KeyValueStore:
         self._lock = lock_directory(path)
         self._db: rocksdict.Rdict | None = None
         self._slow_seconds = self._compact_from = 0.0
-        self._unlogged = rocksdict.WriteOptions()
-        self._unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
+        self._unlogged = unlogged_writes()
+        self._purger = Purger(path, self._using)
         try:
+            new = not is_store(path)
             self._db = rocksdict.Rdict(str(path), _options())
+            self._purger.resume(new=new)
         except Exception as error:
             self._lose(error)
 
@@ -131,14 +133,15 @@ class KeyValueStore:
     def items(self, span: Span) -> Items:
         return self.scan(span, cached=False).forwards()
 
-    def reclaim(self, span: Span) -> None:
-        """Frees the space of erased keys, in the background."""
+    def purge(self, *spans: Span) -> None:
+        """Removes from the files whatever was deleted or replaced there, in the background."""
+        self._purger.add(spans)
 
-        def compact() -> None:
-            with suppress(StoreLost), self._using() as db:
-                db.compact_range(*span)
-
-        threading.Thread(target=compact, name="reclaim", daemon=True).start()
+    def clear(self, *spans: Span) -> None:
+        """Erases and purges those of the spans that have any key."""
+        if used := [span for span in spans if next(self.items(span), None)]:
+            self.write({}, erase=used)
+            self.purge(*used)
 
     def size(self) -> int:
         with self._using() as db:
@@ -151,7 +154,8 @@ class KeyValueStore:
                 db.flush()
             with suppress(Exception):
                 db.cancel_all_background(True)
-                db.close()
+                with self._purger.busy:
+                    db.close()
         if self._lock >= 0:
             os.close(self._lock)
             self._lock = -1
@@ -178,7 +182,11 @@ class KeyValueStore:
         self._slow_seconds += seconds
         if self._slow_seconds > _SLOW_SECONDS and time.monotonic() > self._compact_from:
             self._slow_seconds, self._compact_from = 0.0, time.monotonic() + _COMPACT_SECONDS
-            self.reclaim(span)
+            threading.Thread(target=self._compact, args=[span], name="compact", daemon=True).start()
+
+    def _compact(self, span: Span) -> None:
+        with suppress(StoreLost), self._using() as db:
+            db.compact_range(*span)
 
     @contextmanager
     def _using(self) -> Iterator[rocksdict.Rdict]:
@@ -196,6 +204,10 @@ class KeyValueStore:
             self.lost = True
             shutil.rmtree(self.path, ignore_errors=True)
             self.close()
+
+
+def is_store(path: Path) -> bool:
+    return (path / "CURRENT").exists()
 
 
 def lock_directory(path: Path) -> int:
@@ -230,6 +242,8 @@ def _options() -> rocksdict.Options:
     options.set_memtable_whole_key_filtering(True)
     # A file that is mostly deletions is compacted at once, so that expired keys free their space.
     options.add_compact_on_deletion_collector_factory(0, 0, 0.5)
+    # Each change of the files starts a new manifest, so that none keeps the keys of deleted files.
+    options.set_max_manifest_file_size(1)
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(1 << 20)
     return options

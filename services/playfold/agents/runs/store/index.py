@@ -100,7 +100,8 @@ class Index:
         self.topic_ids = {topic: extent.topic_id for (topic, _), extent in extents.items()}
         if cause := self._resume(extents):
             log.info("Indexing every run in Kafka, as %s", cause)
-            store.write({_FORMATS: _KNOWN_FORMATS}, erase=[_span(b"")])
+            store.clear(_span(b""))
+            store.write({_FORMATS: _KNOWN_FORMATS})
 
     def apply(self, run: RunKey, record: Record, at: RecordAddress) -> None:
         key, changes = run.hash, {}
@@ -128,6 +129,8 @@ class Index:
             if new.ended:
                 changes |= self._note_ending(new)
         self.commit((at.topic, at.partition), at.offset + 1, changes)
+        if changes and isinstance(record, Erased):
+            self.store.purge(_span(_ROW))  # A row has the run's id, and its trigger's reference.
 
     def set_aside(self, run: RunKey, time: int, at: RecordAddress, *, job: bool) -> None:
         """Marks a run that has a record in an unknown format, so that it is not shown or run."""

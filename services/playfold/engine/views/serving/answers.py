@@ -1,7 +1,7 @@
 """Answering one input or a batch of them, from the cache or by running `answer`."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from playfold.engine.views.records import ONLY_KEY, build_key
 from playfold.engine.views.serving.lookups import Lookups
 from playfold.engine.views.serving.snapshots import Freshness, Provenance, Snapshot, Snapshots
 from playfold.engine.views.serving.state import ServedState
+from playfold.engine.views.serving.values import metrics_sandbox_key
 from playfold.platform.clock import now_ms
 from playfold.platform.problems import Cause, Problem
 
@@ -77,6 +78,10 @@ class Answers:
         self.snapshots = Snapshots(state, engine)
         self._engine = engine
         self._cache = LRUCache[_CacheKey, _Cached](CACHE_BYTES, lambda cached: cached.size)
+        self._checkpoints = state.checkpoints
+        state.views.listeners.append(self._forget_dropped)
+        # Any view's entries may have the value, in their inputs or from a lookup.
+        state.on_erasure.append(self._cache.clear)
 
     async def answer(
         self, id: str, name: str, input_for: Callable[[RecallDocument], bytes], freshness: Freshness
@@ -112,6 +117,15 @@ class Answers:
         sandbox_key = build_key(view.build)
         answering = Answering(self._engine, sandbox_key, view.document, started, lookups, blame)
         return HeldViews(view, lookups, answering, self._cache)
+
+    def _forget_dropped(self, build: str, keys: Collection[bytes]) -> None:
+        if keys or build in self._checkpoints.heads:
+            return
+        id = build.rpartition("/")[2]
+        for entry in [entry for entry in self._cache if entry.build[0] == id]:
+            del self._cache[entry]
+        for sandbox_key in (build, metrics_sandbox_key(build)):
+            self._engine.sandboxes.release(sandbox_key)
 
 
 _NO_LOOKUPS = Lookups({})

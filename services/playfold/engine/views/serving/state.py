@@ -10,6 +10,7 @@ from playfold.engine.catalog.fold import Catalog
 from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.catalog.replica import CatalogReplica
 from playfold.engine.views import rebuild_queue as queue
+from playfold.engine.views.cache_sweeper import sweep_caches
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.serving.changelog import ViewsReader
 from playfold.engine.views.standing import Standing, function_standing
@@ -35,6 +36,9 @@ class ServedState:
         self.replica = CatalogReplica(cluster)
         self._directory = StateDirectory.of(cluster.settings, "query")
         self.views = ViewsReader(cluster, self._directory, self.checkpoints)
+        self.on_erasure: list[Callable[[], None]] = []
+        """Called when an erasure has ended, to empty the caches that may hold its value."""
+        self._erased_at = 0
         self._ends: dict[TopicPartition, int] = {}
 
     @property
@@ -49,7 +53,10 @@ class ServedState:
         KEY_CACHE_BYTES.set_function(self._directory.size)
         with self._directory:
             async with alongside(self.replica.run(), self.views.run()):
-                await self._sweep()
+                for reader in (self.replica, self.views):
+                    await reader.changed.until(lambda: reader.ready)  # noqa: B023
+                async with alongside(self._sweep()):
+                    await sweep_caches(self.replica, self._directory, self._note_erasure)
 
     def require_ready(self) -> Catalog:
         if not self.ready:
@@ -134,10 +141,14 @@ class ServedState:
             now=now_ms(),
         )
 
+    def _note_erasure(self, ended: int) -> None:
+        if ended != self._erased_at:
+            self._erased_at = ended
+            for forget in self.on_erasure:
+                forget()
+
     async def _sweep(self) -> NoReturn:
         """Drops obsolete builds, whose tombstones may have been compacted away unread."""
-        for reader in (self.replica, self.views):
-            await reader.changed.until(lambda: reader.ready)  # noqa: B023
         while True:
             for playbook in self.replica.catalog.playbooks.values():
                 store = self.views.stores.get(playbook.partition)

@@ -63,6 +63,10 @@ class Values:
         return metric.name in self.failures and self.failures[metric.name].count >= MAX_FAILURES
 
 
+def metrics_sandbox_key(build: str) -> str:
+    return f"metrics:{build}"
+
+
 async def read_values(engine: Engine, view: Snapshot) -> Values:
     """Call it as soon as the view is taken. Raises `SandboxUnavailable`."""
     document = view.document
@@ -70,7 +74,7 @@ async def read_values(engine: Engine, view: Snapshot) -> Values:
     values = Values(document.metrics, view.age_ms, view.build.partial, truncated=more)
     # Cancelling a compilation would kill the compiler, which the other functions need too.
     program = await asyncio.shield(engine.compiler.compile_answer(_module_of(document.metrics)))
-    sandbox_key, now, done = f"metrics:{build_key(view.build)}", now_ms(), 0
+    sandbox_key, now, done = metrics_sandbox_key(build_key(view.build)), now_ms(), 0
     while done < len(keys) and len(values.series) <= MAX_SERIES:
         states = KeyViews(view.views).first(keys[done : done + _KEYS_PER_BATCH])
         questions = [
