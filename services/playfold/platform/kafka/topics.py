@@ -40,7 +40,7 @@ BOT_RUNS = _FOR_EVER | {"retention.ms": str(30 * 86_400_000), "segment.ms": str(
 # lag. Compaction joins old segments, which then expire with the newest of them, so those are small.
 JOBS = BOT_RUNS | {
     "cleanup.policy": "compact,delete",
-    "min.cleanable.dirty.ratio": "1",
+    "min.cleanable.dirty.ratio": "1.0",
     "segment.bytes": str(64 << 20),
 }
 RUNS = JOBS
