@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from playfold.cli.local.dev_stack import Service
+from playfold.platform.children import Child
 
 
 @dataclass
@@ -15,7 +15,7 @@ class Peak:
     megabytes: float = 0.0
 
 
-def megabytes(service: Service) -> float:
+def megabytes(service: Child) -> float:
     """PSS, which shares a page among the processes that map it. Only Linux has it; else USS."""
     total = 0
     for process in _family(service):
@@ -25,7 +25,7 @@ def megabytes(service: Service) -> float:
     return total / 1e6
 
 
-def cpu_seconds(service: Service) -> float:
+def cpu_seconds(service: Child) -> float:
     """Processor time of the service and its children, including those that have ended."""
     total = 0.0
     for process in _family(service):
@@ -36,7 +36,7 @@ def cpu_seconds(service: Service) -> float:
 
 
 @contextmanager
-def peak_memory(service: Service, every_seconds: float) -> Iterator[Peak]:
+def peak_memory(service: Child, every_seconds: float) -> Iterator[Peak]:
     peak, done = Peak(), threading.Event()
 
     def sample() -> None:
@@ -55,6 +55,8 @@ def peak_memory(service: Service, every_seconds: float) -> Iterator[Peak]:
         sampler.join()
 
 
-def _family(service: Service) -> list[psutil.Process]:
-    parent = psutil.Process(service.process.pid)
-    return [parent, *parent.children(recursive=True)]
+def _family(service: Child) -> list[psutil.Process]:
+    with suppress(psutil.NoSuchProcess):  # A command ends while it is measured.
+        parent = psutil.Process(service.process.pid)
+        return [parent, *parent.children(recursive=True)]
+    return []

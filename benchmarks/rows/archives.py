@@ -1,7 +1,5 @@
 """What an export and an import cost, beside a rebuild of the same history."""
 
-import os
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -11,8 +9,10 @@ from itertools import islice
 from benchmarks.deployment import Deployment, Playbook, require_folded
 from benchmarks.events import page_views
 from benchmarks.findings import Figure, Finding, Target
+from benchmarks.footprint import peak_memory
 from benchmarks.plan import Failed, Plan, document, note
 from benchmarks.rows.rebuilds import PAGES
+from playfold.platform.children import Child
 
 _REMARKS = {
     "Export": (
@@ -70,13 +70,12 @@ def archives(plan: Plan) -> Iterator[Finding]:
 
 
 def _command(deployment: Deployment, *arguments: str) -> tuple[float, float]:
-    """The seconds that it took, and its peak resident memory in megabytes."""
+    """The seconds that it took, and its peak memory in megabytes."""
     where = "--bootstrap", deployment.plan.bootstrap, "--topic-prefix", deployment.prefix
     command, began = [sys.executable, "-m", "playfold", *arguments, *where], time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        said = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise Failed(f"`playfold {arguments[0]}` failed: {said.decode()}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - began, usage.ru_maxrss * unit / 1e6
+    child = Child(f"`playfold {arguments[0]}`", command, deployment.plan.scratch / "archives.log")
+    with peak_memory(child, 0.1) as peak:
+        failed, took = child.process.wait(), time.perf_counter() - began
+    if failed:
+        child.check()
+    return took, peak.megabytes

@@ -58,6 +58,9 @@ def stock(shop, topic, customers):
     bad = shop.publish(event(100, "p"), event(-1_000_000, "p")) - 1
     shop.wait("picky", state="stalled")
     ok(shop.rebuild("picky", skip=[bad], from_earliest=True, wait=30))
+    shop.publish(event(9, subject="erased"), event(9, "p", subject="erased"))
+    erasing = shop.deployment.cli("erase", shop.id, "--subject", "erased", "--yes", "--wait")
+    assert erasing.returncode == 0, erasing.stderr
     again = event(7, subject="c1")
     shop.produce([again, again, b"no event", event(1000, "p"), event(5, "e")])
     ok(shop.update("lifetime", recall("throw 1;"), rolling=True, from_earliest=True, wait=30))
