@@ -1,18 +1,18 @@
 """How a fuzzer's bytes become the parts of a reader's input.
 
 Parts are set apart by marks and not by lengths, so that a mutation which adds or removes bytes
-leaves the other parts as they were. No mark is valid UTF-8.
+leaves the other parts as they were. No mark is valid UTF-8, and no two share a byte.
 """
 
 import re
 
-TARGETS = ("records", "files", "segments")
+TARGETS = ("records", "files", "segments", "archives")
 
 FIELD = b"\xfe\xfd"
-GROUP = b"\xfd\xfc"
-NULL = b"\xfc"
+GROUP = b"\xfc\xfb"
+NULL = b"\xfa"
 
-_OPEN, _CLOSE = b"\xfb\xfa", b"\xfa\xf9"
+_OPEN, _CLOSE = b"\xf9\xf8", b"\xf7\xf6"
 _REPEATED = re.compile(b"%b(.)(.{1,12}?)%b" % (_OPEN, _CLOSE), re.DOTALL)
 # Around the limits on nesting, on Python's recursion, and on the digits of an integer.
 _TIMES = (17, 257, 510, 511, 512, 513, 1100, 4400)

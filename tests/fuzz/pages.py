@@ -26,8 +26,8 @@ def _types(page):
     return [page.types[index] for index in page.records["type"].tolist()]
 
 
-def sealed(page):
-    return seal(page, entry_of(page, "history", "series", len(page.records)))
+def sealed(page, count=None):
+    return seal(page, entry_of(page, "history", "series", count or len(page.records)))
 
 
 def exercise(page):

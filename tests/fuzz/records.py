@@ -81,7 +81,8 @@ def _read_history(distinct, schemas, learned):
     unreadable = first.records["kind"] == Kind.UNREADABLE
     texts = zip(first.text.split(b"\0"), unreadable, strict=False)
     assert [UnreadableRecord.from_json(t).cause if bad else t for t, bad in texts] == expected
-    exercise(first)
+    if not unreadable.all():
+        exercise(first)
     return not unreadable.any()
 
 
@@ -101,7 +102,7 @@ def _copy(records, schemas, options):
     page = read_page(stored, 0, len(stored), schemas)
     unreadable = (page.records["kind"] == Kind.UNREADABLE).tolist()
     assert unreadable == [copy.cause is not None for copy in copies], page.text
-    if stored:
+    if not all(unreadable):
         exercise(page)
     return not any(unreadable)
 
@@ -127,7 +128,9 @@ def _input(reader, options, *records, schema=b""):
         parts = record.key(), record.value(), *headers
         return FIELD.join(NULL if part is None else part for part in parts)
 
-    return bytes([reader, options]) + GROUP.join([schema, *map(group, records)])
+    groups = list(map(group, records))
+    assert [_record(one).value() for one in groups] == [record.value() for record in records]
+    return bytes([reader, options]) + GROUP.join([schema, *groups])
 
 
 def seeds():

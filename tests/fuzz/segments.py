@@ -52,8 +52,8 @@ def stored_segment(data):
     return SEGMENTS.encode(segment)
 
 
-def _parts(segment):
-    return FIELD.join(
+def as_input(segment, form=_SIZED_PARTS):
+    return bytes([form]) + FIELD.join(
         [
             _NUMBERS.pack(segment.start, segment.end, segment.count),
             "".join(f"{type}\n" for type in segment.types).encode(),
@@ -73,4 +73,4 @@ def seeds():
     pages.append(page_of([binary_record(**of_a_run, depth="1", subject="workflow/a")]))
     for segment in map(sealed, pages):
         yield bytes([_STORED]) + SEGMENTS.encode(segment)
-        yield from (bytes([form]) + _parts(segment) for form in (_PARTS, _SIZED_PARTS))
+        yield from (as_input(segment, form) for form in (_PARTS, _SIZED_PARTS))
