@@ -1,9 +1,15 @@
 """Trimming a topic behind its segments, and what happens to segments that are the only copy."""
 
+import asyncio
+import itertools
+
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from playfold.platform.kafka import Cluster
+from playfold.platform.kafka.reader import Reader, RecordsDeleted
+from playfold.platform.settings import Settings
 from tests.folder.test_histories import recreate
 from tests.folder.test_segments import EVENTS, NUMBERS, entries, latest, numbered, rebuilds_whole
 from tests.harness.playbook import CHAIN, SUM, chain, event, ok, recall, refusal
@@ -52,6 +58,21 @@ def test_a_trimmed_topic_loses_nothing_even_with_no_view_to_read_it(playbook):
     assert playbook.answer("first") == chain([*NUMBERS, EVENTS])
     standing = playbook.standing("first")
     assert (standing["duplicates"], standing["partial"]) == (2, False)
+
+
+def test_a_listing_is_whole_though_the_topic_is_trimmed_under_it(playbook):
+    async def read_what_was_there():
+        cluster = Cluster(Settings(bootstrap=playbook.deployment.bootstrap))
+        with Reader(cluster.clients) as reader, pytest.raises(RecordsDeleted):
+            await anext(reader.between((playbook.topic, 0), 0, 1))
+
+    ok(keep(playbook, keep_records="1s"))
+    numbers = itertools.count()
+    with playbook.publishing(lambda: event(next(numbers))):
+        while topic_start(playbook) < 100:
+            listed = [one["data"] for one in playbook.events()]
+            assert listed == list(range(len(listed)))
+    asyncio.run(read_what_was_there())
 
 
 @pytest.mark.parametrize("age", ["0d", "7", "1y", "1.5d", "-1d", "36501d", " 7d", ""])

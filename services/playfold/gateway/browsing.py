@@ -3,10 +3,10 @@
 import asyncio
 import re
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Raw
@@ -18,7 +18,10 @@ from playfold.engine.events.unreadable import UnreadableRecord
 from playfold.engine.history.history import History
 from playfold.gateway.context import GatewayContext
 from playfold.platform.http.paging import Listing
+from playfold.platform.kafka.reader import RecordsDeleted
 from playfold.platform.problems import InvalidInput, Unavailable
+
+T = TypeVar("T")
 
 MAX_SEARCHED = 200_000
 """Offsets per request. A page may be short, or empty, and still have a `next_cursor`."""
@@ -138,21 +141,27 @@ def _excerpt(raw: bytes | None) -> str | None:
 
 
 async def browse(context: GatewayContext, id: str, search: Search) -> Listing[Any]:
-    history = await context.history(await context.state.playbook(id))
-    browser = Browser(history, search)
-    direction = browser.backwards if search.newest_first else browser.forwards
-    async with in_time(history):
-        return await direction(history.start, history.end)
+    def list_from(history: History) -> Awaitable[Listing[Any]]:
+        browser = Browser(history, search)
+        direction = browser.backwards if search.newest_first else browser.forwards
+        return direction(history.start, history.end)
+
+    return await read_in_time(context, id, list_from)
 
 
-@asynccontextmanager
-async def in_time(history: History) -> AsyncIterator[None]:
-    """Limits the reading of a history to as long as a request may take."""
+async def read_in_time(
+    context: GatewayContext, id: str, read: Callable[[History], Awaitable[T]]
+) -> T:
+    """Reads a history for as long as a request may take, and anew if it is trimmed meanwhile."""
+    playbook = await context.state.playbook(id)
     try:
         async with asyncio.timeout(_SECONDS):
-            yield
+            while True:
+                with suppress(RecordsDeleted):
+                    return await read(await context.history(playbook))
     except TimeoutError:
-        detail = f"{history.source.partition[0]} or its Schema Registry did not answer in time."
+        topic, _ = context.state.history(playbook)
+        detail = f"{topic} or its Schema Registry did not answer in time."
         raise Unavailable("kafka", detail) from None
 
 

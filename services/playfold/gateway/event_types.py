@@ -12,7 +12,8 @@ from msgspec import Raw
 from playfold.engine.documents.inference import Inference
 from playfold.engine.events.duplicates import DuplicateIndex
 from playfold.engine.events.page import Kind, Page
-from playfold.gateway.browsing import MAX_SEARCHED, in_time
+from playfold.engine.history.history import History
+from playfold.gateway.browsing import MAX_SEARCHED, read_in_time
 from playfold.gateway.context import GatewayContext
 
 MAX_TYPES = 200
@@ -101,9 +102,12 @@ class _Census:
 
 
 async def list_event_types(context: GatewayContext, id: str) -> EventTypes:
-    history = await context.history(await context.state.playbook(id))
+    return await read_in_time(context, id, _take_census)
+
+
+async def _take_census(history: History) -> EventTypes:
     start, end, census = max(history.start, history.end - MAX_SEARCHED), history.end, _Census()
-    async with in_time(history), aclosing(history.pages(start, end)) as pages:
+    async with aclosing(history.pages(start, end)) as pages:
         async for page in pages:
             await asyncio.to_thread(census.add, page)
     return EventTypes(await asyncio.to_thread(census.types), None, start, end, census.others)

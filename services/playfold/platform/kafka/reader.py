@@ -38,6 +38,11 @@ class Batch:
     """Whether the read stopped at its limit, so that more is probably waiting."""
 
 
+class RecordsDeleted(KafkaDown):
+    def __init__(self, topic: str, offset: int) -> None:
+        super().__init__(f"read {topic}", f"its records at offset {offset} have just been deleted")
+
+
 class Reader:
     """Never skips: an offset that is out of range is logged and tried again, never reset."""
 
@@ -108,6 +113,8 @@ class Reader:
                 del batch.messages[bisect_left(batch.messages, end, key=_offset) :]
                 yield batch
                 heard_at = time.monotonic()
+            elif await self._thread.call(self._is_deleted, tp, start):
+                raise RecordsDeleted(tp[0], start)
             elif time.monotonic() - heard_at > SILENT_SECONDS:
                 raise KafkaDown(f"read {tp[0]}", "no answer in time")
 
@@ -119,6 +126,14 @@ class Reader:
         """
         ask = partial(self._consumer.get_watermark_offsets, KafkaPartition(*tp), cached=True)
         return (await self._thread.call(ask))[1] == position
+
+    def _is_deleted(self, tp: TopicPartition, offset: int) -> bool:
+        """It asks the brokers only once a fetch has failed."""
+        if tp in self._retries:
+            with suppress(KafkaException):
+                held = self._consumer.get_watermark_offsets(KafkaPartition(*tp), _RETRY_SECONDS)
+                return bool(held and held[0] > offset)
+        return False
 
     def _read(self, moves: dict[TopicPartition, int | None]) -> dict[TopicPartition, Batch]:
         now = time.monotonic()
