@@ -52,7 +52,7 @@ AUTHORING = {
 }
 OWNING = {
     *("create_playbook", "update_playbook", "retire_playbook", "retire_definition"),
-    *("preview_erasure", "erase", "get_erasure", "list_erasures"),
+    *("delete_playbook", "preview_erasure", "erase", "get_erasure", "list_erasures"),
     *("add_source", "get_source", "list_sources", "remove_source"),
     *("put_bot", "delete_bot", "get_bot", "list_bots", "accept_memory"),
     *("list_cards", "approve_card", "decline_card", "test_card"),

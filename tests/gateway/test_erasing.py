@@ -1,6 +1,7 @@
 """Erasing a customer from a playbook, and from all that was made of it."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from playfold.cli.local.broker import LocalKafka
 from playfold.client import Client
 from playfold.platform.kafka.topic_setup import alteration
 from tests.folder.test_retention import keep, topic_start, trimmed
+from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
 from tests.harness.erasing import QUICK_TO_CLEAN, erase, erased, holding
 from tests.harness.keyed import committed, keyed
@@ -52,11 +54,16 @@ def replies(playbook):
     return "".join(playbook.http.get(playbook.url(route)).text for route in routes)
 
 
+def written(playbook, topic):
+    """The playbook's records in one of the shared topics, each with its key."""
+    deployment, topic = playbook.deployment, playbook.deployment.prefix + topic
+    partitions = deployment.admin.list_topics(topic, 30).topics[topic].partitions
+    records = (r for n in partitions for r in committed(deployment.bootstrap, topic, n))
+    return [(r.key().decode(), r) for r in records if playbook.id.encode() in (r.key() or b"")]
+
+
 def segments_written(playbook):
-    deployment, prefix = playbook.deployment, f"{playbook.id}/".encode()
-    topic = f"{deployment.prefix}segments"
-    records = (r for n in range(2) for r in committed(deployment.bootstrap, topic, n))
-    return [record.key().decode() for record in records if record.key().startswith(prefix)]
+    return [key for key, _ in written(playbook, "segments")]
 
 
 def test_a_customer_is_erased_from_every_route_and_the_rest_is_as_before(playbook):
@@ -159,6 +166,45 @@ def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
     eventually(lambda: playbook.answer("strict") == 2)
 
 
+def test_a_triggers_error_that_quotes_an_erased_event_goes(playbook):
+    failing = {"type": "t", "data": "${ JSON.parse($data.mail) }"}
+    flow = json.loads(workflow({"end": {"set": {"done": True}}}))
+    flow["schedule"] = {"on": {"one": {"with": failing}}}
+    playbook.define("workflow", "welcome", json.dumps(flow))
+    playbook.publish(order(HER, 1, mail=MAIL))
+
+    def failure():
+        definition = ok(playbook.get("/definitions/workflow/welcome"))
+        return definition["schedule"]["events"]["last_filter_error"]
+
+    assert MAIL[:8] in eventually(failure)["error"]
+    erase(playbook, subjects=[HER])
+    eventually(lambda: failure() is None)
+
+
+def test_a_retired_playbook_is_deleted_with_all_that_it_has(playbook):
+    deployment, delete = playbook.deployment, ("playbook", "delete", playbook.id)
+    open_shop(playbook)
+    erase(playbook, subjects=[HER])
+    Bot(playbook).add("The customer likes tea")
+    ok(playbook.run("customers", input={"key": "cust-1"}))
+    assert "Retire it" in deployment.cli(*delete, "--yes").stderr
+    ok(playbook.post("/retire"))
+    assert deployment.cli(*delete, input="").returncode == 1
+
+    assert "will be clean by" in deployment.cli(*delete, input="yes\n", check=True).stdout
+    assert [refusal(playbook.get(route))[0] for route in ("", "/events", "/runs")] == [404] * 3
+    assert playbook.id not in deployment.cli("playbook", "list").stdout
+    eventually(lambda: not any(playbook.id in t for t in deployment.admin.list_topics().topics))
+    for topic in ("segments", "texts", "runs", "jobs", "views"):
+        kept = [key for key, record in dict(written(playbook, topic)).items() if record.value()]
+        assert [key for key in kept if not re.search("/@(announced|retention)|erased", key)] == []
+    again = deployment.http.post(
+        f"{deployment.gateway}/v1/playbooks", json={"playbook": playbook.id}
+    )
+    assert refusal(again) == (409, "retired")
+
+
 @pytest.mark.slow
 def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_path):
     quick = QUICK_TO_CLEAN | {"log.cleaner.delete.retention.ms": "1000"}
@@ -171,8 +217,9 @@ def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_
         deployment.admin.incremental_alter_configs([change])[change].result()
         shop = deployment.playbook("shop")
         open_shop(shop)
-        shop.define("workflow", "ask", workflow({"ask": call("recall", "customers", {"key": HER})}))
-        assert shop.ended(ok(shop.start("workflow", "ask"))["run_id"])["output"]["mail"] == MAIL
+        shop.define("workflow", "ask", workflow({"ask": call("recall", "customers", "${ $data }")}))
+        run = ok(shop.start("workflow", "ask", input={"key": HER}))
+        assert shop.ended(run["run_id"])["output"]["mail"] == MAIL
         eventually(lambda: HER in table(shop, "customers"))
         assert len(holding(tmp_path, MAIL)) >= 4
 

@@ -1,6 +1,7 @@
-"""`playfold erase` and `playfold erasures`."""
+"""`playfold erase`, `playfold erasures` and `playfold playbook delete`."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -16,10 +17,12 @@ from playfold.cli.output import (
     table,
 )
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
-from playfold.client import Erasure, ErasurePreview
+from playfold.client import Client, Erasure, ErasurePreview
 
 _POLL_SECONDS = 2
 _GATEWAY_AWAY_SECONDS = 120
+
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 def erase(
@@ -31,7 +34,7 @@ def erase(
         list[str] | None,
         typer.Option(metavar="TEXT", help="Erase the events with this in their data. Repeatable."),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Yes = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until no route shows it.")] = False,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
@@ -42,14 +45,13 @@ def erase(
     client, terms = connect(url), {"subjects": subject or [], "values": value or []}
     if not yes:
         (complain if as_json else say)(_plan(playbook, client.preview_erasure(playbook, **terms)))
-        confirm("Erase for good?")
+        _confirm("Erase for good?")
     erasure = client.erase(playbook, **terms)
-    # The erasure goes on if a gateway dies, so the waiting does too.
-    patient, said = connect(url, retry_for=_GATEWAY_AWAY_SECONDS), None
-    while wait and erasure.status == "erasing":
-        if erasure.waiting_for != said:
-            complain(said := erasure.waiting_for or "")
-        erasure = patient.get_erasure(playbook, erasure.id, wait=_POLL_SECONDS)
+    if wait:
+        id = erasure.id
+        erasure = _awaited(
+            url, erasure, lambda one: one.get_erasure(playbook, id, wait=_POLL_SECONDS)
+        )
     print_result(as_json, erasure.raw, _receipt(playbook, erasure))
 
 
@@ -73,7 +75,31 @@ def erasures(
     console().print(table(fields, rows))
 
 
-def confirm(question: str) -> None:
+def delete(
+    playbook: PlaybookId, yes: Yes = False, url: Url = DEFAULT_URL, as_json: AsJson = False
+) -> None:
+    """Delete a retired playbook with its topics, segments, runs and bots, for good."""
+    client = connect(url)
+    if not yes:
+        if client.get_playbook(playbook).status != "retired":
+            raise Refusal(f"{playbook} is active. Run `playfold playbook retire {playbook}` first.")
+        _confirm(f"Delete {playbook}, with all its events, runs and bots, for good?")
+    erasure = client.delete_playbook(playbook)
+    erasure = _awaited(url, erasure, lambda one: one.delete_playbook(playbook, wait=_POLL_SECONDS))
+    print_result(as_json, erasure.raw, f"Deleted {playbook}. {_files(erasure)}")
+
+
+def _awaited(url: str, erasure: Erasure, ask: Callable[[Client], Erasure]) -> Erasure:
+    """An erasure goes on if a gateway dies, so the waiting does too."""
+    client, said = connect(url, retry_for=_GATEWAY_AWAY_SECONDS), None
+    while erasure.status == "erasing":
+        if erasure.waiting_for != said:
+            complain(said := erasure.waiting_for or "")
+        erasure = ask(client)
+    return erasure
+
+
+def _confirm(question: str) -> None:
     """Raises `Refusal` unless the user agrees."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -98,20 +124,21 @@ def _receipt(playbook: str, erasure: Erasure) -> str:
             f"Erasing. {erasure.waiting_for}\n"
             f"`playfold erasures {playbook} {erasure.id}` shows the receipt."
         )
-    files = (
-        f"The brokers' files will be clean by {erasure.files_clean_by}."
-        if erasure.files_clean_by
-        else "Kafka's settings or ACLs give no date for the brokers' files. Run `playfold doctor`."
-    )
     return "\n".join(
         [
             f"Erased from {playbook} at {erasure.erased_at}: {_counts(erasure)}.",
             *_views(erasure, "were rebuilt", "lost"),
             *(f"Not cleaned: {one.what}. {one.why}" for one in erasure.not_cleaned),
-            files,
+            _files(erasure),
             f"The receipt is {erasure.id}.",
         ]
     )
+
+
+def _files(erasure: Erasure) -> str:
+    if erasure.files_clean_by:
+        return f"The brokers' files will be clean by {erasure.files_clean_by}."
+    return "Kafka's settings or ACLs give no date for the brokers' files. Run `playfold doctor`."
 
 
 def _counts(taken: Erasure | ErasurePreview) -> str:

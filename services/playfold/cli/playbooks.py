@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from playfold.cli.erase import delete
 from playfold.cli.output import console, print_json, print_result, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 
-app = typer.Typer(help="Create, list, set and retire playbooks.", no_args_is_help=True)
+app = typer.Typer(help="Create, list, set, retire and delete playbooks.", no_args_is_help=True)
 
 
 @app.command()
@@ -81,3 +82,6 @@ def retire(playbook: PlaybookId, url: Url = DEFAULT_URL, as_json: AsJson = False
     print_result(
         as_json, retired.raw, f"Retired {retired.id}. Its history stays in {retired.topic}."
     )
+
+
+app.command()(delete)

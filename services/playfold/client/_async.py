@@ -66,6 +66,7 @@ class AsyncClient(Base[httpx.AsyncClient]):
     get_source = _one(sources.get_source)
     list_sources = _each(sources.list_sources)
     remove_source = _one(sources.remove_source)
+    delete_playbook = _one(erasures.delete_playbook)
     preview_erasure = _one(erasures.preview_erasure)
     erase = _one(erasures.erase)
     get_erasure = _one(erasures.get_erasure)

@@ -36,6 +36,12 @@ def list_erasures(playbook: str) -> Pages[Erasure]:
     return Pages(route("playbooks", playbook, "erasures"), Erasure, {})
 
 
+def delete_playbook(playbook: str, *, wait: float | None = None) -> Call[Erasure]:
+    """Deletes a retired playbook with all its data. Call it again to see how far that has got."""
+    path = target(route("playbooks", playbook), {"wait": wait})
+    return Call("DELETE", path, reading(Erasure), wait=wait or 0)
+
+
 def _terms(subjects: Sequence[str], values: Sequence[str]) -> bytes:
     if isinstance(subjects, str) or isinstance(values, str):
         raise unsendable("Give a list of subjects or values. A string would be its characters.")

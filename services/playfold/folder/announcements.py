@@ -39,7 +39,7 @@ class Announcer:
         self, playbook: Playbook, announced: Mapping[str, int], commit: Commit
     ) -> None:
         """`announced` has the committed counts, which move in one transaction with the events."""
-        if not self._backoffs[playbook.id].due:
+        if playbook.deletion or not self._backoffs[playbook.id].due:
             return
         id, bots = playbook.id, f"{playbook.id}/bots"
         changes = playbook.changes[announced.get(id, 0) :][:_PER_COMMIT]

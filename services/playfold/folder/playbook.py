@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -72,7 +72,7 @@ class PlaybookFolder:
             playbook, self._committed, context.cluster, segment_writer, on_progress
         )
         self._obsolete: list[str] = []
-        self._tasks: list[asyncio.Task[NoReturn]] = []
+        self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, group: asyncio.TaskGroup, reconcile: Callable[[], None]) -> None:
         """`reconcile` is called when the directory of segments has been restored."""
@@ -86,7 +86,7 @@ class PlaybookFolder:
         """Until then, nothing may read its history or append to it."""
         return self.adoption.done and self.retention.restored
 
-    async def _adopt_and_retain(self, reconcile: Callable[[], None]) -> NoReturn:
+    async def _adopt_and_retain(self, reconcile: Callable[[], None]) -> None:
         if not self.adoption.done:
             await self.adoption.run()
             self._schemas.resolved |= self._recorded

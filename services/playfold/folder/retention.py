@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace as replace_field
 from itertools import takewhile
-from typing import NoReturn
 
 from msgspec.structs import replace
 
@@ -78,11 +77,14 @@ class Retention:
             [] if status == self._checkpoints.retention.get(id) else [(retention_key(id), status)]
         )
 
-    async def run(self, on_restored: Callable[[], None]) -> NoReturn:
+    async def run(self, on_restored: Callable[[], None]) -> None:
         playbook, backoff = self._playbook, Backoff(1, 30)
         await self._replica.changed.until(lambda: playbook.trims)
         while True:
             try:
+                # A deletion is an erasure too, and waits for those before it.
+                if playbook.deletion and len(playbook.erasures.under_way) <= 1:
+                    return await self._delete_all(on_restored)
                 if not self.restored or self._sealer.lost:
                     await self._restore()
                     self.restored = True
@@ -113,6 +115,17 @@ class Retention:
         if playbook.keep_events_ms:
             await self._drop_older_than(playbook.keep_events_ms)
 
+    async def _delete_all(self, on_restored: Callable[[], None]) -> None:
+        """It looks for unlisted segments too, unless the deletion is known to have ended."""
+        self._feed.release()
+        self._feed.sleep()
+        stored = {} if self._playbook.deleted else await self._find_segments()
+        self._sealer.replace_directory([], stored)
+        await self._sealer.settle(sys.maxsize)
+        self.restored = True
+        on_restored()
+        self._report(deleted=True, error=None)
+
     def _report(self, **changes: object) -> None:
         status = replace(self._status or RetentionStatus(), **changes)
         if status != self._status:
@@ -128,15 +141,19 @@ class Retention:
         topic, start, _ = await self._cluster.extent(self._topic)
         if not start or any(entry.history_id != topic.id for entry in sealer.entries[:1]):
             return
-        partitions = {entry.location.partition for entry in sealer.entries if entry.location}
-        partitions.add(await sealer.writer.partition())
-        await sealer.settle(start)
-        found = await find_segments(self._cluster, partitions, self._playbook.id)
+        found = await self._find_segments(start)
         entries = {entry.start: replace(entry, location=None) for entry in sealer.between(0, start)}
         entries |= {at: e for at, e in found.items() if at < start and e.history_id == topic.id}
         sealer.replace_directory(with_gaps_filled(entries.values(), new_id()), found)
         self._feed.restart()
         await sealer.settle(sys.maxsize)
+
+    async def _find_segments(self, settled_to: int = sys.maxsize) -> dict[int, SegmentEntry]:
+        sealer = self._sealer
+        partitions = {entry.location.partition for entry in sealer.entries if entry.location}
+        partitions.add(await sealer.writer.partition())
+        await sealer.settle(settled_to)
+        return await find_segments(self._cluster, partitions, self._playbook.id)
 
     async def _drop_before_origin(self) -> None:
         """Drops the segments that an operator gave up with `--from-earliest`."""

@@ -192,7 +192,9 @@ class FolderTask(PartitionTask):
         watched = (
             f
             for f in self.playbooks.values()
-            if f.ready and (f.views or f.sealer.entries or f.playbook.trims or f in followed)
+            if f.ready
+            and not f.playbook.deleted
+            and (f.views or f.sealer.entries or f.playbook.trims or f in followed)
         )
         return {folder: folder.feed.position for folder in watched}
 

@@ -66,6 +66,7 @@ class EventTrigger:
         self._matcher: Matcher | None = None
         self._read_before = 0
         self._doubted = False
+        self._erasure_steps = len(folder.playbook.erasures.steps)
         self._task = asyncio.create_task(self._run())
 
     @property
@@ -98,10 +99,25 @@ class EventTrigger:
         if moved and doubted:
             log.warning("The trigger of %s has lost its place, and moves on", self._label)
             self.cursor, self._read_before, self._doubted = moved, 0, False
-            self._task.cancel()
-            self._task = asyncio.create_task(self._run())
+            self._restart()
+        self._forget_erased()
         self._forget_lost_runs()
         self._room.fire()
+
+    def _restart(self) -> None:
+        self._task.cancel()
+        self._task = asyncio.create_task(self._run())
+
+    def _forget_erased(self) -> None:
+        """An erased event may be waiting for its turn, or be quoted in a filter's error."""
+        erasures, cursor = self.folder.playbook.erasures, self.cursor
+        if self._erasure_steps != len(erasures.steps):
+            self._erasure_steps = len(erasures.steps)
+            self._restart()
+        for name in ("last_filter_error", "last_mismatch"):
+            failure = getattr(cursor, name)
+            if failure and failure.offset in erasures.offsets(cursor.history_id):
+                self.cursor = replace(self.cursor, **{name: None})
 
     def _forget_lost_runs(self) -> None:
         """A run whose job is gone never ends, and must not take up room for ever."""

@@ -54,6 +54,7 @@ ALLOWED = {
     "create_playbook": _OWNERS,
     "update_playbook": _OWNERS,
     "retire_playbook": _OWNERS,
+    "delete_playbook": _OWNERS,
     "retire_definition": _OWNERS,
     "add_source": _OWNERS,
     "get_source": _OWNERS,
@@ -93,7 +94,7 @@ TAKE_URL_TOKEN = frozenset({"publish_event", "validate_webhook"})
 _OPEN_TO_ANONYMOUS = frozenset(
     {"create_playbook", "update_playbook", "retire_playbook", "retire_definition"}
     | {"add_source", "get_source", "list_sources", "remove_source"}
-    | {"preview_erasure", "erase", "get_erasure", "list_erasures"}
+    | {"delete_playbook", "preview_erasure", "erase", "get_erasure", "list_erasures"}
 )
 
 

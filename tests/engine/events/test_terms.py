@@ -36,6 +36,7 @@ def page_of(*values):
         event({"output": "What did cust-1 buy?"}, **OF_A_RUN),
         event({"output": {"id": "42"}}, **OF_A_RUN),
         b"\xff cust-1 \xff",
+        "\0\0\0\0\x07Dzoë@example.com8".encode(),
         b'{"subject": "42", ',
         json.dumps({"mail": "zoë@example.com"}).encode(),
     ],

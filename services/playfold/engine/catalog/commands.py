@@ -44,6 +44,10 @@ class RetirePlaybook(Command, frozen=True):
     pass
 
 
+class DeletePlaybook(Command, frozen=True):
+    """Begins an erasure of everything. When that ends, only the playbook's id is still taken."""
+
+
 class SaveDefinition(Command, frozen=True):
     type: str
     name: str
@@ -210,7 +214,7 @@ COMMANDS: Formats[Command] = Formats(
     [
         *(CreatePlaybook, RetirePlaybook, SaveDefinition, RetireDefinition, RebuildView),
         *(ReviseDefinition, RollView, ContinueView, AddSource, RemoveSource, SetRetention),
-        *(BeginErasure, EraseEvents, EndErasure, CloseErasure),
+        *(DeletePlaybook, BeginErasure, EraseEvents, EndErasure, CloseErasure),
         *(BeginImport, ImportChange, ImportBuild, EndImport),
     ],
 )

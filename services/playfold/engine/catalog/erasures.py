@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import zstandard
 
-from playfold.engine.catalog.commands import BeginErasure, EndErasure, EraseEvents
+from playfold.engine.catalog.commands import Command, EndErasure, EraseEvents, Origin
 from playfold.engine.events.page import Array, Page
 from playfold.platform.problems import NotFound, quoted
 
@@ -24,7 +24,9 @@ def unpack_offsets(packed: bytes) -> Array:
 
 @dataclass(slots=True)
 class Erasure:
-    began: BeginErasure
+    began: Command
+    history_end: Origin | None
+    """At the request. None if it deletes the whole playbook."""
     steps: list[EraseEvents] = field(default_factory=list)
     ended: EndErasure | None = None
     closed: bool = False
@@ -57,12 +59,14 @@ class Erasures:
         self.steps.append(step)
         self._offsets.pop(step.searched_to.history_id, None)
 
-    def applied_to(self, page: Page, history_id: str) -> Page:
-        """The page without its erased records, even if its segment is yet to be rewritten."""
-        if not self.steps:
-            return page
+    def offsets(self, history_id: str) -> Array:
+        """Of the erased records, ascending."""
         if history_id not in self._offsets:
             steps = (step for step in self.steps if step.searched_to.history_id == history_id)
             parts = [np.empty(0, _OFFSET), *(unpack_offsets(step.offsets) for step in steps)]
             self._offsets[history_id] = np.unique(np.concatenate(parts))
-        return page.without(self._offsets[history_id])
+        return self._offsets[history_id]
+
+    def applied_to(self, page: Page, history_id: str) -> Page:
+        """The page without its erased records, even if its segment is yet to be rewritten."""
+        return page.without(self.offsets(history_id)) if self.steps else page

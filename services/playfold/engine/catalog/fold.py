@@ -17,6 +17,7 @@ from playfold.engine.catalog.commands import (
     Continuation,
     ContinueView,
     CreatePlaybook,
+    DeletePlaybook,
     EndErasure,
     EndImport,
     EraseEvents,
@@ -46,10 +47,10 @@ class Catalog:
         self._builds = 0
 
     def playbook(self, id: str) -> Playbook:
-        try:
-            return self.playbooks[id]
-        except KeyError:
-            raise NotFound(f"There is no playbook {quoted(id)}.") from None
+        playbook = self.playbooks.get(id)
+        if playbook is None or playbook.deleted:
+            raise NotFound(f"There is no playbook {quoted(id)}.")
+        return playbook
 
     def sources(self) -> list[AddSource]:
         return [one for playbook in self.playbooks.values() for one in playbook.sources.values()]
@@ -65,6 +66,9 @@ class Catalog:
             return self.imports.require_topic_free(command)
         if isinstance(command, ImportChange | ImportBuild | EndImport):
             return self.imports.check(command)
+        if isinstance(command, CloseErasure) and command.playbook in self.playbooks:
+            self.playbooks[command.playbook].erasures.get(command.erasure)  # Even if it is deleted.
+            return None
         playbook = self.playbook(command.playbook)
         if isinstance(command, ReviseDefinition | ContinueView) and command.continues:
             _require_continuable(playbook, command.name, command.continues)
@@ -88,6 +92,11 @@ class Catalog:
                 _require_room_for_source(playbook, command)
             case RemoveSource():
                 playbook.source(command.name)
+            case DeletePlaybook() if not playbook.retired:
+                detail = f"The playbook {playbook.id!r} is active. Retire it before you delete it."
+                raise Conflict("stale", detail)
+            case DeletePlaybook() | BeginErasure() if playbook.deletion:
+                raise Conflict("retired", f"The playbook {playbook.id!r} is being deleted.")
             case BeginErasure() if len(playbook.erasures.under_way) >= command.limit:
                 raise Conflict(
                     "limit",
@@ -98,10 +107,12 @@ class Catalog:
                 raise Conflict("stale", "The playbook has changed since it was searched.")
             case EndErasure() if playbook.erasures.get(command.erasure).ended:
                 raise Conflict("stale", "The erasure has already ended.")
-            case EraseEvents() | CloseErasure():
+            case EraseEvents():
                 playbook.erasures.get(command.erasure)
 
     def require_free(self, id: str) -> None:
+        if id in self.playbooks and self.playbooks[id].deletion:
+            raise Conflict("retired", f"The playbook {id!r} was deleted, and its id stays taken.")
         if id in self.playbooks:
             self.playbooks[id].require_active()
             raise Conflict("taken", f"The playbook {id!r} already exists.")
@@ -166,7 +177,10 @@ class Catalog:
                 playbook.keep_events_ms = command.keep_events_ms
                 playbook.trims |= bool(command.keep_records_ms or command.keep_events_ms)
             case BeginErasure():
-                playbook.erasures.by_id[command.id] = Erasure(command)
+                playbook.erasures.by_id[command.id] = Erasure(command, command.history_end)
+            case DeletePlaybook():
+                playbook.deletion = playbook.erasures.by_id[command.id] = Erasure(command, None)
+                playbook.trims = True
             case EraseEvents():
                 self._erase(playbook, command)
             case EndErasure():

@@ -12,7 +12,7 @@ from playfold.engine.catalog.commands import (
     FormerId,
     Origin,
 )
-from playfold.engine.catalog.erasures import Erasures
+from playfold.engine.catalog.erasures import Erasure, Erasures
 from playfold.platform.problems import Conflict, NotFound, quoted
 
 RECALL, REASONING, WORKFLOW = TYPES = ("recall", "reasoning", "workflow")
@@ -127,6 +127,7 @@ class Playbook:
     trims: bool = False
     """Whether Playfold may have trimmed its topic, so that only segments have the older events."""
     erasures: Erasures = field(default_factory=Erasures)
+    deletion: Erasure | None = None
     revision: int = 0
     """How many commands have changed it."""
     abandoned: tuple[str, ...] = ()
@@ -135,6 +136,10 @@ class Playbook:
     @property
     def id(self) -> str:
         return self.created.playbook
+
+    @property
+    def deleted(self) -> bool:
+        return bool(self.deletion and self.deletion.ended)
 
     @property
     def partition(self) -> int:

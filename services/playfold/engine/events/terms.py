@@ -19,6 +19,7 @@ from playfold.engine.events.unreadable import UnreadableRecord
 
 # A letter or digit of a script that puts spaces between its words. From U+2E80 on, most do not.
 _IN_A_WORD = r"[^\W_\u2e80-\uffff]"
+_BINARY = re.compile("[\0-\x08\ufffd]").search
 # These describe an event's kind or place, and a value that matched one would take far too much.
 _NOT_SEARCHED = frozenset(
     {"specversion", "id", "source", "type", "time", "datacontenttype", "dataschema", "data_base64"}
@@ -49,12 +50,16 @@ class Texts:
         )
 
     def in_bytes(self, raw: bytes) -> bool:
-        """In JSON, however it is escaped, or in any other bytes as UTF-8."""
+        """In JSON, however it is escaped, or in any other bytes as UTF-8.
+
+        A binary format such as Avro puts a length before a string, which may look like a letter.
+        """
         if not self.may_be_in(raw):
             return False
         with suppress(ValueError, RecursionError):
             return self.in_value(_parse(raw))
-        return self.in_text(raw.decode(errors="replace"))
+        text = raw.decode(errors="replace")
+        return self.in_text(text) or (bool(_BINARY(text)) and any(v in text for v in self._values))
 
     def may_be_in(self, raw: bytes) -> bool:
         """A quick test that is never wrongly false."""

@@ -133,6 +133,7 @@ class RetentionStatus(Struct, frozen=True):
 
     erasure_steps: int = 0
     error: str | None = None
+    deleted: bool = False
 
 
 OfBuild = Head | State | StatePatch | KeyState

@@ -16,9 +16,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from playfold.engine.catalog.erasures import Erasure
 from playfold.engine.catalog.model import RECALL, Playbook
 from playfold.platform.kafka import Cluster, KafkaDown, ProducerRecord, Writer
 from playfold.platform.kafka.topic_settings import COMPACTION_LAG
+from playfold.platform.kafka.topics import Names
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,9 @@ class Deadlines(NamedTuple):
 
 
 class BrokerFiles:
-    def __init__(self, cluster: Cluster, writer: Writer, playbook: Playbook, erasure: str) -> None:
+    def __init__(
+        self, cluster: Cluster, writer: Writer, playbook: Playbook, erasure: Erasure
+    ) -> None:
         self.tick_ms = cluster.settings.erasure_seconds * 250
         self._lag = str(cluster.settings.erasure_seconds * 1000)
         self._cluster = cluster
@@ -53,15 +57,18 @@ class BrokerFiles:
         self._playbook = playbook
         self._erasure = erasure
         self._history = cluster.names.history(playbook.id)
+        self._changes = changes_topics(cluster.names, playbook)
         names = cluster.names
         self._shared = [names.views, names.segments, names.jobs, names.runs]
 
     async def hurry(self) -> Deadlines:
         """Lowers the settings and appends to each topic. Call it every `tick_ms`."""
-        history = await self._cluster.setup.lower(self._history, _ROLL, self._lag)
+        history = {_ROLL: "0"}
+        if await self._cluster.describe_one(self._history):
+            history = await self._cluster.setup.lower(self._history, _ROLL, self._lag)
         roll = int(history.get(_ROLL, _NEVER_MS))
         ticked, waits = [0], [roll + self.tick_ms + _RETENTION_CHECK_MS + _delete_delay(history)]
-        for topic in (*self._shared, self._names.erasures, *self._changes_topics()):
+        for topic in (*self._shared, self._names.erasures, *self._changes):
             try:
                 settings = await self._hurry(topic)
             except KafkaDown as problem:
@@ -75,7 +82,7 @@ class BrokerFiles:
             if "compact" in settings.get("cleanup.policy", "compact"):
                 ticked.append(self._compacted_within(topic, settings))
                 waits.append(ticked[-1] + _delete_delay(settings))
-            elif any(step.runs for step in self._playbook.erasures.get(self._erasure).steps):
+            elif self._playbook.deletion or any(step.runs for step in self._erasure.steps):
                 kept = sum(int(settings.get(key, _NEVER_MS)) for key in ("retention.ms", _ROLL))
                 waits.append(kept + _RETENTION_CHECK_MS + _delete_delay(settings))
         ticks = max(wait for wait in ticked if wait < _NEVER_MS)
@@ -83,7 +90,7 @@ class BrokerFiles:
 
     async def relax(self, *, shared: bool) -> None:
         """Takes the lowered settings back: the playbook's own, and perhaps those that all share."""
-        lowered = dict.fromkeys([*self._changes_topics(), *self._shared * shared], COMPACTION_LAG)
+        lowered = dict.fromkeys([*self._changes, *self._shared * shared], COMPACTION_LAG)
         for topic, key in (lowered | {self._history: _ROLL}).items():
             with suppress(KafkaDown):
                 if await self._cluster.describe_one(topic):
@@ -96,7 +103,11 @@ class BrokerFiles:
         settings = await self._cluster.setup.lower(topic, COMPACTION_LAG, self._lag)
         if topic != self._names.views:  # Only folders write there, and they do so every second.
             # A changes topic may have any key, but none with the erasure's id.
-            key = _TICK_KEY if topic in self._names.own_topics() else f"{_TICK_KEY}/{self._erasure}"
+            key = (
+                _TICK_KEY
+                if topic in self._names.own_topics()
+                else f"{_TICK_KEY}/{self._erasure.id}"
+            )
             for partition in range(described.partitions):
                 await self._writer.append([ProducerRecord(topic, None, (), key, partition)])
         return settings
@@ -108,14 +119,14 @@ class BrokerFiles:
             return one_pass
         return 2 * one_pass + int(settings.get("delete.retention.ms", _NEVER_MS))
 
-    def _changes_topics(self) -> list[str]:
-        """Those that the playbook may have, even of versions that are long gone."""
-        return [
-            self._names.changes(self._playbook.id, one.name)
-            for one in self._playbook.definitions.values()
-            if one.type == RECALL
-            and any(_may_have_changes(version.source) for version in one.versions)
-        ]
+
+def changes_topics(names: Names, playbook: Playbook) -> list[str]:
+    """Those that the playbook may have, even of versions that are long gone."""
+    return [
+        names.changes(playbook.id, one.name)
+        for one in playbook.definitions.values()
+        if one.type == RECALL and any(_may_have_changes(version.source) for version in one.versions)
+    ]
 
 
 def _delete_delay(settings: Mapping[str, str]) -> int:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from playfold.engine.catalog.commands import (
     BeginErasure,
     CloseErasure,
+    DeletePlaybook,
     EndErasure,
     EraseEvents,
     Origin,
@@ -31,6 +32,7 @@ from playfold.engine.history.erasure_terms import ERASURE_TERMS, ErasureTerms, r
 from playfold.engine.history.history import History
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.gateway.erasures.broker_files import BrokerFiles
+from playfold.gateway.erasures.deletion import delete_playbook
 from playfold.gateway.erasures.progress import waiting_for
 from playfold.gateway.erasures.remnants import find_remnants
 from playfold.gateway.erasures.runs import RunEraser
@@ -77,6 +79,11 @@ class Eraser:
         await self._store(stamped["id"], terms)
         return playbook.erasures.get(stamped["id"])
 
+    async def begin_deletion(self, caller: str, playbook: Playbook) -> None:
+        command = DeletePlaybook(**stamp(caller, playbook.id))
+        self._own.add(command.id)
+        await self._context.submit(command)
+
     async def run(self) -> NoReturn:
         replica, started = self._state.replica, set[str]()
         # Not the gateway's writer, which a refusal here would make start anew for every publisher.
@@ -119,19 +126,26 @@ class Eraser:
         steps = await self._turn(playbook, erasure)
         if erasure.ended or steps != len(erasure.steps):
             return
+        if erasure.history_end is None:
+            await delete_playbook(self._context, playbook, erasure.began.caller)
+            await self._end(playbook, erasure, ())
+            return
         if (stored := await read_terms(self._cluster, erasure.id)) is None:
             overdue = now_ms() > erasure.began.time + _TERMS_MS
             await (self._end(playbook, erasure, (_NOT_STORED,)) if overdue else asyncio.sleep(0.1))
             return
         runs = await self._runs.find(playbook.id, stored.terms.all)
         history = await self._context.history(playbook)
-        start, producers_end = _stretch(erasure, history)
+        start, producers_end = _stretch(erasure, erasure.history_end, history)
         if history.end < producers_end:
             raise Unavailable("kafka", "A producer's transaction in the history is still open.")
         searches = sum(step.searched_to.start >= producers_end for step in erasure.steps)
         recorded = False
         if searches < _MAX_SEARCHES:
-            found = await find_records(history, stored.terms, start, producers_end)
+            offsets = range(start, history.end)
+            found = await find_records(
+                self._context, playbook, stored.terms, offsets, producers_end
+            )
             recorded = await self._record(
                 playbook, erasure, steps, stored, history, found, len(runs)
             )
@@ -145,7 +159,7 @@ class Eraser:
         changed, checkpoints = self._state.replica.changed, self._state.checkpoints
         await changed.until(lambda: erasure.ended or playbook.erasures.under_way[0] is erasure)
         await self._state.views.changed.until(
-            lambda: erasure.ended or not (erasure.steps and waiting_for(playbook, checkpoints))
+            lambda: erasure.ended or not waiting_for(playbook, erasure, checkpoints)
         )
         steps = len(erasure.steps)
         if erasure.id not in self._own:
@@ -196,7 +210,7 @@ class Eraser:
     async def _end(
         self, playbook: Playbook, erasure: Erasure, remnants: tuple[Remnant, ...]
     ) -> None:
-        deadlines = await BrokerFiles(self._cluster, self._writer, playbook, erasure.id).hurry()
+        deadlines = await BrokerFiles(self._cluster, self._writer, playbook, erasure).hurry()
         stamped = stamp(erasure.began.caller, playbook.id)
         # By its time, a later step is known to be the history's last trim.
         stamped["time"] = max([stamped["time"], *(step.time for step in erasure.steps)])
@@ -207,11 +221,16 @@ class Eraser:
 
     async def _scrub(self, playbook: Playbook, erasure: Erasure) -> None:
         assert erasure.ended
-        files = BrokerFiles(self._cluster, self._writer, playbook, erasure.id)
+        files = BrokerFiles(self._cluster, self._writer, playbook, erasure)
         # Each time, as a gateway that lagged may have stored the terms again.
-        await self._store(erasure.id, None)
+        if erasure.history_end:
+            await self._store(erasure.id, None)
         deadlines, ended_at = await files.hurry(), erasure.ended.time
-        trimmed = not playbook.trims or any(step.time > ended_at for step in erasure.steps)
+        trimmed = (
+            playbook.deletion
+            or not playbook.trims
+            or any(step.time > ended_at for step in erasure.steps)
+        )
         if not trimmed and now_ms() > ended_at + deadlines.roll:
             await self._trim_again(playbook, erasure)
         elif trimmed and now_ms() > ended_at + deadlines.ticks:
@@ -253,11 +272,10 @@ class Eraser:
         )
 
 
-def _stretch(erasure: Erasure, history: History) -> tuple[int, int]:
+def _stretch(erasure: Erasure, asked_at: Origin, history: History) -> tuple[int, int]:
     """Where the next search starts, and where producers' events are no longer taken."""
     searched = (one.searched_to for one in erasure.steps)
     start = max([history.start, *(to.start for to in searched if to.history_id == history.id)])
-    asked_at = erasure.began.history_end
     return start, asked_at.start if asked_at.history_id == history.id else history.end
 
 

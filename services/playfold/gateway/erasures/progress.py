@@ -1,14 +1,22 @@
 """What an erasure is waiting for the folder to do. No I/O."""
 
+from playfold.engine.catalog.erasures import Erasure
 from playfold.engine.catalog.model import RECALL, Definition, Playbook
 from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.records import RetentionStatus, build_key, changes_key
 
 
-def waiting_for(playbook: Playbook, checkpoints: Checkpoints) -> str | None:
+def waiting_for(playbook: Playbook, erasure: Erasure, checkpoints: Checkpoints) -> str | None:
     """None once the folder has carried out every step so far, as far as it can."""
     status = checkpoints.retention.get(playbook.id, RetentionStatus())
+    if erasure is playbook.deletion:
+        mirrors = (c for key, c in checkpoints.changes.items() if key.startswith(f"{playbook.id}/"))
+        busy = queue.obsolete(playbook, checkpoints) or any(c.state != "failed" for c in mirrors)
+        deleting = f"A folder is to delete the views and the segments. {status.error or ''}".strip()
+        return deleting if busy or not status.deleted else None
+    if not erasure.steps:
+        return None
     if status.erasure_steps < len(playbook.erasures.steps):
         return f"A folder is to trim the topic and rewrite segments. {status.error or ''}".strip()
     for definition in playbook.active(RECALL):

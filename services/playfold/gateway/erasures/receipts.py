@@ -54,8 +54,8 @@ class Receipt(Taken):
     status: Literal["erasing", "erased"]
     """`erased` once no route shows the data, apart from what is `not_cleaned`."""
     waiting_for: str | None
-    position: int
-    """Producers' events from here on came after the request, and are not erased."""
+    position: int | None
+    """Producers' events from here on came after the request, and stay. Null for a deletion."""
     requested_at: str
     requested_by: str
     erased_at: str | None
@@ -78,7 +78,9 @@ async def _preview(context: GatewayContext, playbook: Playbook, terms: Terms) ->
     position, events, unreadable = history.start, 0, 0
     views, subjects, segments = list[Replacement](), set[str](), set[int]()
     while True:
-        found = await find_records(history, terms, position, history.end)
+        found = await find_records(
+            context, playbook, terms, range(position, history.end), history.end
+        )
         views += await search.replacements(history, found, search_state=position == history.start)
         position, events = found.end, events + found.events
         unreadable += found.unreadable
@@ -106,13 +108,13 @@ def receipt(
     if not ended and playbook.erasures.under_way[0] is not erasure:
         waiting = "An earlier erasure is under way."
     elif not ended:
-        for_folder = waiting_for(playbook, context.state.checkpoints) if steps else None
+        for_folder = waiting_for(playbook, erasure, context.state.checkpoints)
         waiting = for_folder or error or "The history and the runs are being searched."
     return Receipt(
         id=erasure.id,
         status="erased" if ended else "erasing",
         waiting_for=waiting,
-        position=erasure.began.history_end.start,
+        position=erasure.history_end.start if erasure.history_end else None,
         events=sum(step.events for step in steps),
         unreadable=sum(step.unreadable for step in steps),
         runs=sum(step.runs for step in steps),

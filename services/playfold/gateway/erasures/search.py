@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,7 @@ from playfold.engine.history.history import History
 from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.views.records import KeyedHead, build_key
 from playfold.gateway.context import GatewayContext
+from playfold.platform.kafka.reader import RecordsDeleted
 
 # One step's records are held in memory, and their offsets must fit in one command.
 MAX_STEP_RECORDS = 200_000
@@ -39,6 +40,10 @@ class Found:
         return self.records - self.unreadable
 
     @property
+    def full(self) -> bool:
+        return self.records >= MAX_STEP_RECORDS or self.size >= _MAX_STEP_BYTES
+
+    @property
     def offsets(self) -> list[int]:
         return [offset for page in self.pages for offset in page.records["offset"].tolist()]
 
@@ -58,18 +63,24 @@ class Found:
         self.end = page.end
 
 
-async def find_records(history: History, terms: Terms, start: int, producers_end: int) -> Found:
-    """Searches from `start` to the history's end, or until it has enough for one step.
+async def find_records(
+    context: GatewayContext, playbook: Playbook, terms: Terms, offsets: range, producers_end: int
+) -> Found:
+    """Searches these offsets, or until it has enough for one step.
 
     From `producers_end` on, it takes only the events that Playfold itself made.
     """
-    found = Found(start)
-    async with aclosing(history.pages(start, history.end)) as pages:
-        async for page in pages:
-            await asyncio.to_thread(found.add, page, terms, producers_end)
-            if found.records >= MAX_STEP_RECORDS or found.size >= _MAX_STEP_BYTES:
-                break
-    return found
+    found = Found(offsets.start)
+    while True:
+        history = await context.history(playbook)
+        with suppress(RecordsDeleted):  # The topic was trimmed, so the segments now go further.
+            async with aclosing(history.pages(found.end, offsets.stop)) as pages:
+                async for page in pages:
+                    await asyncio.to_thread(found.add, page, terms, producers_end)
+                    if found.full:
+                        return found
+            found.end = offsets.stop
+            return found
 
 
 class ViewSearch:

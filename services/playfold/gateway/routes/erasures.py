@@ -1,4 +1,4 @@
-"""Erasing a subject or a value, and reading the receipts."""
+"""Erasing a subject, a value or a whole playbook, and reading the receipts."""
 
 import asyncio
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 from pydantic import Field
 
+from playfold.engine.catalog.erasures import Erasure
 from playfold.engine.history.erasure_terms import ErasureTerms
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.definitions import MAX_WAIT_SECONDS
@@ -38,11 +39,10 @@ class NewErasure(Body):
 
 
 def routes(context: GatewayContext, eraser: Eraser) -> APIRouter:
-    prefix = "/playbooks/{playbook}/erasures"
-    router = APIRouter(route_class=Operation, prefix=prefix, tags=["erasures"])
+    router = APIRouter(route_class=Operation, prefix="/playbooks/{playbook}", tags=["erasures"])
     state, previews = context.state, asyncio.Semaphore(_MAX_PREVIEWS)
 
-    @router.post("/preview")
+    @router.post("/erasures/preview")
     async def preview_erasure(playbook: str, body: NewErasure) -> Preview:
         """What `erase` would take now. It changes nothing."""
         found, terms = (await state.current_catalog()).playbook(playbook), body.terms().terms
@@ -51,7 +51,7 @@ def routes(context: GatewayContext, eraser: Eraser) -> APIRouter:
         async with previews:
             return await preview(context, found, terms)
 
-    @router.post("", status_code=202)
+    @router.post("/erasures", status_code=202)
     async def erase(playbook: str, body: NewErasure, request: Request) -> Receipt:
         """Erases, for good, every event so far with one of the subjects, or a value in its data.
 
@@ -61,7 +61,7 @@ def routes(context: GatewayContext, eraser: Eraser) -> APIRouter:
         erasure = await eraser.begin(caller_of(request).name, found, body.terms())
         return receipt(context, found, erasure, None)
 
-    @router.get("/{erasure}")
+    @router.get("/erasures/{erasure}")
     async def get_erasure(
         playbook: str,
         erasure: Annotated[str, Path(max_length=64)],
@@ -70,11 +70,9 @@ def routes(context: GatewayContext, eraser: Eraser) -> APIRouter:
     ) -> Receipt:
         """An erasure's receipt. It never holds what was erased."""
         one = await state.find(lambda catalog: catalog.playbook(playbook).erasures.get(erasure))
-        found, stopping = await state.playbook(playbook), request.app.state.stopping
-        await first(state.replica.changed.until(lambda: one.ended, wait), stopping.wait())
-        return receipt(context, found, one, eraser.errors.get(one.id))
+        return await awaited(one, wait, request)
 
-    @router.get("")
+    @router.get("/erasures")
     async def list_erasures(
         playbook: str, limit: Limit = 100, cursor: Cursor = None
     ) -> Listing[Receipt]:
@@ -83,5 +81,21 @@ def routes(context: GatewayContext, eraser: Eraser) -> APIRouter:
         page = page_in_order(list(found.erasures.by_id.values()), lambda e: e.id, limit, cursor)
         receipts = [receipt(context, found, one, eraser.errors.get(one.id)) for one in page.items]
         return Listing(receipts, page.next_cursor)
+
+    @router.delete("")
+    async def delete_playbook(playbook: str, request: Request, wait: Wait = 0) -> Receipt:
+        """Deletes a retired playbook with its topics, runs and bots. Repeat it to see how far."""
+        catalog = await state.current_catalog()
+        found = catalog.playbooks.get(playbook) or catalog.playbook(playbook)
+        if not found.deletion:
+            await eraser.begin_deletion(caller_of(request).name, found)
+        assert found.deletion
+        return await awaited(found.deletion, wait, request)
+
+    async def awaited(one: Erasure, seconds: float, request: Request) -> Receipt:
+        ended = state.replica.changed.until(lambda: one.ended, seconds)
+        await first(ended, request.app.state.stopping.wait())
+        found = state.replica.catalog.playbooks[one.began.playbook]
+        return receipt(context, found, one, eraser.errors.get(one.id))
 
     return router

@@ -100,7 +100,7 @@ def routes(context: GatewayContext) -> APIRouter:
     ) -> Listing[PlaybookInfo]:
         """Those that the token is for, by id."""
         caller, playbooks = caller_of(request), state.require_ready().playbooks.values()
-        visible = (playbook for playbook in playbooks if caller.reaches(playbook.id))
+        visible = (one for one in playbooks if caller.reaches(one.id) and not one.deleted)
         page = page_by_name(visible, lambda playbook: playbook.id, limit, cursor)
         return Listing(list(map(info, page.items)), page.next_cursor)
 

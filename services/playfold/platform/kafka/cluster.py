@@ -170,6 +170,12 @@ class Cluster:
         )
         await self._reply(asked, f"delete records of {tp[0]}")
 
+    async def delete_topic(self, name: str) -> None:
+        """It needs `Delete` on the topic, if that exists."""
+        if await self.describe_one(name):
+            asked = self._admin.delete_topics([name], request_timeout=2 * _SECONDS)
+            await self._reply(asked, f"delete {name}")
+
     async def has_members(self, group: str, timeout: float) -> bool:
         """Of a consumer group, on which it needs `Describe`. `groups.py` says why it lists them."""
         asked = {group: self._admin.list_consumer_groups(request_timeout=timeout)}

@@ -115,6 +115,7 @@ class Snapshots:
             return await self.take_to_inspect(id, name, max_age_seconds)
         # A build that stalled before it began has a head without keys, whatever its document.
         began = isinstance(head, KeyedHead) or not document.keying
+        began = began and self._state.checkpoints.has_state(build)
         if head is None or head.state == "rebuilding" or not began:
             raise self._refusal(playbook, build)
         age_ms, stalled = self._age_ms(playbook, definition, build, head), head.state == "stalled"
