@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.chaos.requests import until_answered
-from tests.harness.erasing import holding
+from tests.harness.files import files_holding
 from tests.harness.keyed import keyed
 from tests.harness.outputs import table
 from tests.harness.playbook import event, ok, recall
@@ -52,7 +52,7 @@ class Erasing:
         eventually(lambda: table(playbook, "customers"), self._kept.__eq__)
         assert SECRET not in str([playbook.events(), playbook.runs(), self._receipts()])
         for folder in folders:
-            eventually(partial(holding, folder, SECRET), lambda found: not found, 180)
+            eventually(partial(files_holding, folder, SECRET), lambda found: not found, 180)
         return count
 
     def _receipts(self):

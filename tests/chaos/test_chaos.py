@@ -17,7 +17,7 @@ from tests.chaos.network import LinkedKafka
 from tests.chaos.outputs import Outputs
 from tests.chaos.traffic import CUSTOMERS, Traffic
 from tests.harness.deployment import Deployment
-from tests.harness.erasing import QUICK_TO_CLEAN
+from tests.harness.files import QUICK_TO_CLEAN
 from tests.harness.keyed import committed, keyed, live_keys
 from tests.harness.playbook import chain, event, ok, recall
 from tests.harness.waiting import eventually

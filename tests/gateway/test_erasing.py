@@ -11,7 +11,8 @@ from playfold.platform.kafka.topic_setup import alteration
 from tests.folder.test_retention import keep, topic_start, trimmed
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
-from tests.harness.erasing import QUICK_TO_CLEAN, erase, erased, holding
+from tests.harness.erasing import erase, erased
+from tests.harness.files import QUICK_TO_CLEAN, files_holding
 from tests.harness.keyed import committed, keyed
 from tests.harness.outputs import table
 from tests.harness.playbook import COLLECT, SUM, call, event, ok, recall, refusal, workflow
@@ -221,7 +222,7 @@ def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_
         run = ok(shop.start("workflow", "ask", input={"key": HER}))
         assert shop.ended(run["run_id"])["output"]["mail"] == MAIL
         eventually(lambda: HER in table(shop, "customers"))
-        assert len(holding(tmp_path, MAIL)) >= 4
+        assert len(files_holding(tmp_path, MAIL)) >= 4
 
         deployment.stop("folder", kill=True)
         id = ok(shop.post("/erasures", {"subjects": [HER], "values": [MAIL]}))["id"]
@@ -233,8 +234,8 @@ def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_
 
         for text in (MAIL, HER):
             assert text not in replies(shop)
-            eventually(lambda: holding(tmp_path, text), lambda found: not found, 90)  # noqa: B023
-        assert holding(tmp_path, "cust-2")
+            eventually(lambda: files_holding(tmp_path, text), lambda found: not found, 90)  # noqa: B023
+        assert files_holding(tmp_path, "cust-2")
         ok(shop.rebuild("customers"))
         shop.wait("customers", state="live")
         assert {key: view["total"] for key, view in keys(shop).items()} == {
