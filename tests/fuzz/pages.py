@@ -5,8 +5,9 @@ import json
 import numpy as np
 
 from playfold.agents.triggers.jobs import cause_offset
-from playfold.engine.events.chains import depth_of
+from playfold.engine.events.chains import depth_in
 from playfold.engine.events.event import Filter
+from playfold.engine.events.json_text import members
 from playfold.engine.events.page import RECORD, Kind, Page
 from playfold.engine.events.selector import Selector
 from playfold.engine.events.terms import Terms
@@ -41,7 +42,7 @@ def exercise(page):
     for event in set(_selected(page)):
         parsed = json.loads(event.decode(), parse_int=str, parse_constant=_refuse)
         assert {type(parsed[name]) for name in ("id", "source", "type", "time")} == {str}
-        assert depth_of(event) >= 0
+        assert depth_in(members(event)) >= 0
         cause_offset(event)
 
     erased = page.without(np.union1d(offsets[_TERMS.found_in(page)], offsets[:1]))

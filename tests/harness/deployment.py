@@ -16,6 +16,8 @@ from playfold.cli.local.dev_stack import Service
 from tests.harness.models import ModelServer
 from tests.harness.playbook import Playbook
 
+_DESTROYING = ("PATCH", "DELETE")
+
 
 def local_token():
     """The one that a gateway with no tokens file has made, or "" if none has."""
@@ -23,14 +25,15 @@ def local_token():
     return file.read_text().strip() if file.exists() else ""
 
 
-class OwnerOfBots(httpx.Auth):
-    """Adds the local token to a request about bots that has none. `auth=None` turns it off."""
+class LocalOwner(httpx.Auth):
+    """Adds the local token to a request that needs it and has none. `auth=None` turns it off."""
 
     requires_response_body = True
 
     def auth_flow(self, request):
-        about_bots = request.url.path.split("/")[4:5] == ["bots"]
-        if not about_bots or "Authorization" in request.headers or not local_token():
+        part = request.url.path.split("/")[4:5]
+        needed = part in (["bots"], ["erasures"]) or (not part and request.method in _DESTROYING)
+        if not needed or "Authorization" in request.headers or not local_token():
             yield request
             return
         request.headers["Authorization"] = f"Bearer {local_token()}"
@@ -53,7 +56,7 @@ class Deployment:
         self.services = {"gateway": [], "folder": [], "query": []}
         self.models = None
         self._closing = ExitStack()
-        auth = None if "tokens_file" in settings else OwnerOfBots()
+        auth = None if "tokens_file" in settings else LocalOwner()
         self.http = httpx.Client(timeout=90, trust_env=False, auth=auth)
         self.connect_admin()
 

@@ -90,11 +90,11 @@ URL_TOKEN = "access_token"
 """The query parameter that holds the token of a webhook's sender, which can set no header."""
 TAKE_URL_TOKEN = frozenset({"publish_event", "validate_webhook"})
 
-# Of what only an owner may do, these do not decide for a bot, so they need no local token.
+# Of what only an owner may do, these neither decide for a bot nor destroy events, so they need no
+# local token.
 _OPEN_TO_ANONYMOUS = frozenset(
-    {"create_playbook", "update_playbook", "retire_playbook", "retire_definition"}
+    {"create_playbook", "retire_playbook", "retire_definition"}
     | {"add_source", "get_source", "list_sources", "remove_source"}
-    | {"delete_playbook", "preview_erasure", "erase", "get_erasure", "list_erasures"}
 )
 
 
@@ -136,7 +136,7 @@ class Caller:
         if not self.may(operation):
             if self.anonymous:
                 raise Unauthenticated(
-                    f"{operation} is for a bot's owner or host, and needs the local token of the "
+                    f"{operation} is for an owner or a host, and needs the local token of the "
                     "user who runs this gateway. `playfold token local` prints it: send it as "
                     "`Authorization: Bearer …`. That user's commands and Python clients send it "
                     "unless PLAYFOLD_TOKEN is set."
@@ -153,4 +153,7 @@ LOCAL_OWNER = Caller("owner", _OWNERS, None)
 ANONYMOUS = Caller(
     "owner", frozenset({Role.PRODUCER, Role.AUTHOR, Role.AGENT}), None, anonymous=True
 )
-"""Whoever does not send that token: the owner of its playbooks, but an agent to their bots."""
+"""Whoever does not send that token: the owner of its playbooks, but an agent to their bots.
+
+It may not destroy their events.
+"""

@@ -23,6 +23,7 @@ from tests.harness.relay import Relay, refuse
 from tests.harness.waiting import eventually
 
 WRONG = "pf_local." + "x" * 43
+DESTROYING = {"update_playbook", "delete_playbook"}
 AGENTS = {"memory_add", "memory_update", "memory_forget", "memory_list", "instructions_propose"}
 
 
@@ -49,16 +50,16 @@ def test_an_agent_that_leaves_its_token_out_cannot_accept_its_own_memory(bot):
     assert ok(bot.accept(held, headers=bearer(printed_token())))["state"] == "active"
 
 
-def test_just_the_routes_of_a_bots_owner_and_host_need_the_token(stack):
-    names, refused, of_bots = defaultdict(lambda: "absent", type="recall"), set(), set()
+def test_just_the_routes_of_a_bots_owner_and_host_and_those_that_destroy_need_the_token(stack):
+    names, refused, guarded = defaultdict(lambda: "absent", type="recall"), set(), set()
     for route, methods in ok(stack.http.get(f"{stack.gateway}/openapi.json"))["paths"].items():
         for method, described in methods.items():
             reply = stack.http.request(method, stack.gateway + route.format_map(names), auth=None)
             if reply.status_code in (401, 403):
                 refused.add(described["operationId"])
-            if "/bots" in route:
-                of_bots.add(described["operationId"])
-    assert refused == of_bots - AGENTS
+            if "/bots" in route or "/erasures" in route or described["operationId"] in DESTROYING:
+                guarded.add(described["operationId"])
+    assert refused == guarded - AGENTS
     assert {"open_run", "put_bot", "get_thread", "approve_card"} < refused
 
 

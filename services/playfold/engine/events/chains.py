@@ -4,18 +4,11 @@ from collections.abc import Mapping
 
 from msgspec import Raw
 
-from playfold.engine.events.json_text import members
-
 MAX_DEPTH = 8
 """Nothing reacts to an event that is this deep, so that a circle of reactions ends."""
 
 
-def depth_of(event: bytes) -> int:
-    """How many reactions led to an event, given as a fold sees it."""
-    return depth_in(members(event))
-
-
 def depth_in(event: Mapping[str, Raw]) -> int:
-    """As `depth_of`, from the event's members."""
+    """How many reactions led to an event, from its members as a fold sees them."""
     depth = bytes(event.get("depth", b""))
     return int(depth) if depth.isdigit() else 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.emit_rules import EmitRule
-from playfold.engine.events.chains import MAX_DEPTH, depth_of
+from playfold.engine.events.chains import MAX_DEPTH, depth_in
 from playfold.engine.events.json_text import as_text, members
 from playfold.engine.events.outgoing import Outgoing, structured
 from playfold.engine.sandbox.results import Emission
@@ -50,9 +50,9 @@ class Emitter:
         offset: int,
     ) -> list[Emitted]:
         """The events for all the emissions of one cause."""
-        if (depth := depth_of(cause)) >= MAX_DEPTH:
-            return [Emitted(offset, None) for _ in emissions]
         found = members(cause)
+        if (depth := depth_in(found)) >= MAX_DEPTH:
+            return [Emitted(offset, None) for _ in emissions]
         id, time = as_text(bytes(found["id"])), as_text(bytes(found["time"]))
         root = as_text(bytes(found["correlationid"])) if "correlationid" in found else id
 
