@@ -2,13 +2,15 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 
 from playfold.cli.local.broker import LocalKafka
 from playfold.client import Client
 from playfold.platform.kafka.topic_setup import alteration
-from tests.folder.test_retention import keep, topic_start, trimmed
+from tests.folder.test_histories import recreate
+from tests.folder.test_retention import topic_start
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
 from tests.harness.erasing import erase, erased
@@ -135,10 +137,7 @@ def test_a_view_that_cannot_be_rebuilt_loses_the_key_or_is_named(playbook):
     open_shop(playbook)
     playbook.live("notes", keyed("return [...view, event.data.note ?? ''];"))
     playbook.live("everything", COLLECT)
-    ok(keep(playbook, keep_events="1s"))
-    trimmed(playbook, playbook.publish(order("cust-1", 4)))
-    eventually(lambda: playbook.get("/events").is_success and not playbook.events())
-    ok(keep(playbook, keep_events="forever"))
+    playbook.drop_events()
     before = keys(playbook)
 
     receipt = erase(playbook, subjects=[HER], values=[MAIL])
@@ -149,6 +148,42 @@ def test_a_view_that_cannot_be_rebuilt_loses_the_key_or_is_named(playbook):
     assert (keys(playbook), table(playbook, "customers")) == (before, before)
     assert sorted(keys(playbook, "notes")) == ["cust-1", "cust-2"]
     assert not playbook.standing("customers")["partial"]
+
+
+def test_a_subject_that_is_a_number_takes_no_key_that_may_be_something_else(playbook):
+    playbook.publish(order("17", 1, item="5"), order("18", 2, item="17"))
+    adding = partial(keyed, "return view + event.data.total;", initial="0")
+    playbook.live("customers", adding())
+    playbook.live("items", adding(key="$event.data.item"))
+    playbook.live("sizes", adding(key='"size " + $event.data.total'))
+    playbook.drop_events()
+    playbook.publish(order("17", 1, item="5"))
+
+    receipt = erase(playbook, subjects=["17"])
+    assert (keys(playbook), keys(playbook, "items")) == ({"18": 2}, {"17": 2, "5": 2})
+    assert [one["what"] for one in receipt["not_cleaned"]] == [
+        "The view 'items'",
+        "The view 'sizes'",
+    ]
+
+
+def test_a_state_that_is_the_only_copy_outlives_a_successor_that_has_stalled(playbook):
+    adding = partial(keyed, initial="0")
+    playbook.publish(event(1, subject="cust-1"), event(2, subject=HER))
+    playbook.live("customers", adding("return view + event.data;"))
+    playbook.drop_events()
+    playbook.publish(event(5, subject="cust-1"), event(3, subject=HER))
+    playbook.wait("customers", lag=0)
+    ok(playbook.update("customers", adding("throw new Error('no');"), from_earliest=True, wait=30))
+
+    assert len(erase(playbook, subjects=[HER])["not_cleaned"]) == 1
+    assert playbook.ask("customers", key=HER, _previous="true").status_code == 409
+    mended = (
+        adding("return view + event.data;") + "export function migrate(old: Json) { return old; }"
+    )
+    ok(playbook.update("customers", mended, wait=30, **{"continue": True}))
+    assert erase(playbook, subjects=[HER])["not_cleaned"] == []
+    assert keys(playbook) == {"cust-1": 6}
 
 
 def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
@@ -163,7 +198,9 @@ def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
     receipt = erase(playbook, subjects=[HER])
     assert [one["what"] for one in receipt["not_cleaned"]] == ["The view 'strict'"]
     eventually(lambda: playbook.ask("old", _previous="true").status_code == 409)
-    ok(playbook.update("strict", recall("return view + event.data;"), rolling=True))
+    assert erase(playbook, subjects=[HER])["not_cleaned"] == receipt["not_cleaned"]
+    assert refusal(playbook.update("strict", SUM, **{"continue": True})) == (409, "stale")
+    ok(playbook.update("strict", SUM, rolling=True))
     eventually(lambda: playbook.answer("strict") == 2)
 
 
@@ -204,6 +241,18 @@ def test_a_retired_playbook_is_deleted_with_all_that_it_has(playbook):
         f"{deployment.gateway}/v1/playbooks", json={"playbook": playbook.id}
     )
     assert refusal(again) == (409, "retired")
+
+
+@pytest.mark.slow
+def test_deleting_a_playbook_ends_an_erasure_that_cannot_go_on(playbook):
+    playbook.publish(event(1))
+    playbook.trim()
+    recreate(playbook.deployment.admin, playbook.topic, {"message.timestamp.type": "LogAppendTime"})
+    playbook.produce([event(subject=HER)] * 9)
+    id = ok(playbook.post("/erasures", {"subjects": [HER]}))["id"]
+    eventually(lambda: ok(playbook.get(f"/erasures/{id}"))["events"])
+    ok(playbook.post("/retire"))
+    playbook.deployment.cli("playbook", "delete", playbook.id, "--yes", check=True, timeout=120)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Finding what a build that continues an earlier one starts from, or why it cannot."""
 
 import asyncio
+from functools import partial
 from typing import NoReturn
 
 from playfold.engine.catalog.model import RECALL, Build
@@ -33,12 +34,14 @@ async def state_copy(build: Build, store: StateStore, context: FolderContext) ->
                 "The erasure's terms are gone, so the keys to leave out of this view are not "
                 f"known. Run `playfold erase` again. {afresh}"
             )
-        leaves_out = terms.takes_key
+        leaves_out = partial(terms.takes_key, by_subject=document.keying.by_subject)
     if (snapshot := Snapshot.of(earlier, earlier_document, store)) is None:
         raise _stall(
             "The state that this view was to start from is gone. To start from the latest that "
             f"is left, run `{rebuild} --continue`. {afresh}"
         )
+    if min(build.skip - earlier.skip, default=snapshot.head.position) < snapshot.head.position:
+        raise _stall(f"The view has meanwhile folded an event that was to be skipped. {afresh}")
     return StateCopy(engine, build, document, snapshot, leaves_out)
 
 

@@ -96,8 +96,11 @@ class Feed:
         """Waits until it has read that far. Raises `Unavailable` if it stops getting nearer."""
         while (before := self.position) < position:
             if not await self._grown.until(lambda: self.position != before, _STUCK_SECONDS):
-                topic = self.source.partition[0]
-                raise Unavailable("kafka", f"{topic} cannot be read past offset {before}.")
+                raise Unavailable(
+                    "kafka",
+                    f"{self.source.partition[0]} cannot be read past offset {before}. If it was "
+                    "recreated or has lost records, rebuild a view `--from-earliest`.",
+                )
 
     @property
     def unsealed(self) -> Page:

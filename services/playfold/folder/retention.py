@@ -82,8 +82,7 @@ class Retention:
         await self._replica.changed.until(lambda: playbook.trims)
         while True:
             try:
-                # A deletion is an erasure too, and waits for those before it.
-                if playbook.deletion and len(playbook.erasures.under_way) <= 1:
+                if playbook.deletion:
                     return await self._delete_all(on_restored)
                 if not self.restored or self._sealer.lost:
                     await self._restore()
@@ -208,6 +207,8 @@ class Retention:
             return
         sealer, history_id, end = self._sealer, entries[0].history_id, entries[-1].end
         _, start, _ = await self._cluster.extent(self._topic)
+        # An earlier owner that has not heard of the trimming would delete what it cannot find.
+        await sealer.writer.fence()
         await sealer.settle(end)
         listed = sealer.between(start, end)
         if await self._store_missing(listed):

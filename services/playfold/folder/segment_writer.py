@@ -54,6 +54,12 @@ class SegmentWriter:
             for value, position in zip(values.values(), positions, strict=True)
         ]
 
+    async def fence(self) -> None:
+        """From now on, no earlier owner can write or delete a segment. Raises `Problem`."""
+        async with self._lock:
+            if self._transactions is None:
+                await self._connect()
+
     async def partition(self) -> int:
         """The one that it writes to. It creates the topic if that was deleted."""
         (topic,) = await self._cluster.create(topics.for_segments(self._cluster.settings))

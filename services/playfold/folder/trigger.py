@@ -23,6 +23,7 @@ from playfold.agents.triggers.matching import Matcher, sandbox_key
 from playfold.agents.triggers.positions import in_force, repositioned
 from playfold.engine.catalog.model import WORKFLOW, Definition, Version
 from playfold.engine.events.event import Filter
+from playfold.engine.events.page import Kind
 from playfold.engine.events.selector import Selector
 from playfold.engine.views.trigger_cursor import TriggerCursor
 from playfold.folder.context import FolderContext
@@ -185,6 +186,8 @@ class EventTrigger:
         async with aclosing(pages):
             async for page in pages:
                 ended = len(selector.select(page).events) if self.cursor.running else 0
+                # An erased record may have been an ending, and room that is lost never comes back.
+                ended += int((page.records["kind"] == Kind.ERASED).sum())
                 running = max(0, self.cursor.running - ended)
                 self.cursor = replace(self.cursor, running=running, endings_position=page.end)
                 self._room.fire()

@@ -76,6 +76,14 @@ class BuildStarts:
                 f"offset {first}. To continue it, skip only later events."
             )
             raise InvalidInput.at("/skip", rule)
+        if build.id in definition.tainted and not await self._context.engine.migrate_outline(
+            source
+        ):
+            raise Conflict(
+                "stale",
+                f"The view of {build.name!r} holds erased data, so it is continued only through a "
+                "`migrate` that leaves that out.",
+            )
         return Start(continues=Continuation(build.id, await self._migrates(build, source)))
 
     async def later_origin(self, playbook: Playbook, build: Build) -> Origin | None:

@@ -114,6 +114,9 @@ async def _doubt(copier: SourceCopier, reported: int) -> str | None:
         return "it was a source when the playbook was exported"
     if copier.cursors.deleted_at.get(route.key, -1) >= playbook.created.time:
         return "it had a cursor, which was deleted"
+    # `playfold ingest` leaves no report, so nothing shows that it is new.
+    if not source and any(step.events or step.unreadable for step in playbook.erasures.steps):
+        return "some were erased, which a second copy would bring back"
     return None
 
 

@@ -1,5 +1,6 @@
 """The front matter of a keyed view: how it finds its keys, when they expire, and how they rank."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ _EXAMPLES = {
     "view.rank": "$view.total",
     "input.key": "$input.customer",
 }
+_IS_SUBJECT = re.compile(r"\s*\$event\.subject!?\s*(\?\?.*)?", re.S).fullmatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,11 @@ class Keying:
     of_input: Expression
     rank: Expression | None
     expires_ms: int | None
+
+    @property
+    def by_subject(self) -> bool:
+        """Whether an event's one key is its subject, as it is."""
+        return not self.several and _IS_SUBJECT(self.of_event.text) is not None
 
 
 def read_keying(found: Mapping[str, Node], flaws: list[Flaw]) -> Keying | None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from playfold.engine.events.terms import Terms
 from playfold.platform.formats import Formats
-from playfold.platform.kafka import Cluster, Reader
+from playfold.platform.kafka import Cluster, KafkaDown, Reader
 
 
 class ErasureTerms(Struct, frozen=True, dict=True):
@@ -24,12 +24,15 @@ class ErasureTerms(Struct, frozen=True, dict=True):
     def _found(self) -> frozenset[str]:
         return frozenset(self.found_subjects)
 
-    def takes_key(self, key: str, view: bytes) -> bool:
+    def takes_key(self, key: str, view: bytes, *, by_subject: bool) -> bool:
         """Whether a view that cannot be rebuilt loses this key.
 
         A key that is about someone else stays, even if its view holds a term, as it could never be
-        made again. The receipt names the view instead.
+        made again. So does a number in a view that is not keyed `by_subject`, where it may be the
+        id of anything. The receipt names the view instead.
         """
+        if key.isdecimal() and not by_subject:
+            return self.terms.values.in_text(key)
         wanted = self.terms.all
         return wanted.in_text(key) or (key in self._found and wanted.in_bytes(view))
 
@@ -40,8 +43,8 @@ ERASURE_TERMS: Formats[ErasureTerms] = Formats("erasures", [ErasureTerms])
 async def read_terms(cluster: Cluster, erasure: str) -> ErasureTerms | None:
     """None before they are stored, and once they are removed. Raises `KafkaDown`."""
     topic, value = cluster.names.erasures, None
-    if not (held := (await cluster.ranges(topic, [0])).get(0)):
-        return None
+    if (held := (await cluster.ranges(topic, [0])).get(0)) is None:
+        raise KafkaDown(f"read {topic}", "it does not exist")
     with Reader(cluster.clients, small=True) as reader:
         async with aclosing(reader.between((topic, 0), held.start, held.stop)) as batches:
             async for batch in batches:

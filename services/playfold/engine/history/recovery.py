@@ -14,7 +14,7 @@ from playfold.engine.events.page import Page
 from playfold.engine.history.directory import SegmentEntry
 from playfold.engine.history.segments import SEGMENTS, entry_of, location_of
 from playfold.platform.formats import ForeignRecord
-from playfold.platform.kafka import Cluster, Message, Reader
+from playfold.platform.kafka import Cluster, KafkaDown, Message, Reader
 
 
 async def stored_records(
@@ -22,8 +22,11 @@ async def stored_records(
 ) -> AsyncGenerator[tuple[str, Message]]:
     """The playbook's records in these partitions, each with what its key has after the playbook."""
     topic, prefix = cluster.names.segments, f"{playbook}/".encode()
+    # One broker's metadata can be stale, and finding nothing would make every segment lost.
+    if not (ranges := await cluster.ranges(topic, partitions)):
+        raise KafkaDown(f"read {topic}", "it does not exist")
     with Reader(cluster.clients) as reader:
-        for partition, held in (await cluster.ranges(topic, partitions)).items():
+        for partition, held in ranges.items():
             async with aclosing(reader.between((topic, partition), held.start, held.stop)) as read:
                 async for batch in read:
                     for message in batch.messages:

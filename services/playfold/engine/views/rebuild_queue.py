@@ -40,9 +40,20 @@ def obsolete(playbook: Playbook, checkpoints: Checkpoints) -> list[str]:
 def _needed(definition: Definition, checkpoints: Checkpoints) -> set[str]:
     latest = definition.builds[-1]
     needed = {latest.id, checkpoints.serving(definition).id}
-    if (found := checkpoints.last_live(definition)) and found[0].id not in definition.tainted:
+    found = checkpoints.last_live(definition)
+    if found and not (
+        found[0].id in definition.tainted and _replaces(latest, found[0], checkpoints)
+    ):
         needed.add(found[0].id)
     if latest.continues and not checkpoints.has_state(latest):
         # Until it has one, no state that could be continued instead is given up.
         needed |= {latest.continues.build, (checkpoints.to_continue(definition) or latest).id}
     return needed
+
+
+def _replaces(new: Build, old: Build, checkpoints: Checkpoints) -> bool:
+    """Whether the new build, once mended if need be, can have all that the old one has."""
+    head = checkpoints.of(new)
+    if head and head.stall and head.stall.kind == "history":
+        return False
+    return new.origin == old.origin and bool(new.continues or not old.continues)

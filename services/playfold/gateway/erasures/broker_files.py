@@ -10,15 +10,21 @@ is appended. So until an erasure's deadline, the gateways:
 A setting that an operator has given the topic is left as it is, and the deadline follows from it.
 """
 
+import asyncio
 import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from playfold.engine.catalog.erasures import Erasure
+from playfold.engine.catalog.commands import CloseErasure, EraseEvents
+from playfold.engine.catalog.erasures import Erasure, pack_offsets
 from playfold.engine.catalog.model import RECALL, Playbook
-from playfold.platform.kafka import Cluster, KafkaDown, ProducerRecord, Writer
+from playfold.engine.events.outgoing import structured
+from playfold.engine.events.times import format_time
+from playfold.gateway.context import GatewayContext, stamp
+from playfold.platform.clock import now_ms
+from playfold.platform.kafka import KafkaDown, ProducerRecord, Writer
 from playfold.platform.kafka.topic_settings import COMPACTION_LAG
 from playfold.platform.kafka.topics import Names
 
@@ -47,27 +53,42 @@ class Deadlines(NamedTuple):
 
 class BrokerFiles:
     def __init__(
-        self, cluster: Cluster, writer: Writer, playbook: Playbook, erasure: Erasure
+        self, context: GatewayContext, writer: Writer, playbook: Playbook, erasure: Erasure
     ) -> None:
-        self.tick_ms = cluster.settings.erasure_seconds * 250
-        self._lag = str(cluster.settings.erasure_seconds * 1000)
-        self._cluster = cluster
-        self._names = cluster.names
+        self._context = context
+        self._cluster = cluster = context.state.cluster
+        self._names = names = cluster.names
         self._writer = writer
         self._playbook = playbook
         self._erasure = erasure
-        self._history = cluster.names.history(playbook.id)
-        self._changes = changes_topics(cluster.names, playbook)
-        names = cluster.names
+        self._tick_ms = cluster.settings.erasure_seconds * 250
+        self._lag = str(cluster.settings.erasure_seconds * 1000)
+        self._history = names.history(playbook.id)
+        self._changes = changes_topics(names, playbook)
         self._shared = [names.views, names.segments, names.jobs, names.runs]
 
+    async def tend(self) -> None:
+        """Does what is due for an erasure that has ended, and closes it or waits for a tick."""
+        playbook, erasure, context = self._playbook, self._erasure, self._context
+        assert erasure.ended
+        deadlines, ended_at = await self.hurry(), erasure.ended.time
+        trimmed_again = any(step.time > ended_at for step in erasure.steps)
+        if playbook.trims and not (playbook.deletion or trimmed_again):
+            if now_ms() > ended_at + deadlines.roll:
+                await self._trim_again(ended_at)
+        elif now_ms() > ended_at + deadlines.ticks:
+            await self._relax()
+            stamped = stamp(erasure.began.caller, playbook.id)
+            return await context.submit(CloseErasure(**stamped, erasure=erasure.id))
+        await asyncio.sleep(self._tick_ms / 1000)
+
     async def hurry(self) -> Deadlines:
-        """Lowers the settings and appends to each topic. Call it every `tick_ms`."""
+        """Lowers the settings and appends to each topic."""
         history = {_ROLL: "0"}
         if await self._cluster.describe_one(self._history):
             history = await self._cluster.setup.lower(self._history, _ROLL, self._lag)
         roll = int(history.get(_ROLL, _NEVER_MS))
-        ticked, waits = [0], [roll + self.tick_ms + _RETENTION_CHECK_MS + _delete_delay(history)]
+        ticked, waits = [0], [roll + self._tick_ms + _RETENTION_CHECK_MS + _delete_delay(history)]
         for topic in (*self._shared, self._names.erasures, *self._changes):
             try:
                 settings = await self._hurry(topic)
@@ -88,9 +109,31 @@ class BrokerFiles:
         ticks = max(wait for wait in ticked if wait < _NEVER_MS)
         return Deadlines(roll, ticks, max(waits) if max(waits) < _NEVER_MS else None)
 
-    async def relax(self, *, shared: bool) -> None:
-        """Takes the lowered settings back: the playbook's own, and perhaps those that all share."""
-        lowered = dict.fromkeys([*self._changes, *self._shared * shared], COMPACTION_LAG)
+    async def _trim_again(self, ended_at: int) -> None:
+        """Appends an event, which starts a new file, and has the topic trimmed up to that."""
+        playbook, id, caller = self._playbook, self._erasure.id, self._erasure.began.caller
+        attributes = {"id": id, "source": f"/erasures/{id}", "type": "erasure_ended"}
+        event = structured(attributes | {"time": format_time(ended_at), "caller": caller})
+        await self._context.append(playbook, [event])
+        end = await self._context.history_end(playbook)
+        await self._context.submit(
+            EraseEvents(
+                **stamp(caller, playbook.id),
+                erasure=id,
+                expected_revision=playbook.revision,
+                searched_to=end,
+                offsets=pack_offsets([]),
+            )
+        )
+
+    async def _relax(self) -> None:
+        """Takes back the lowered settings that no other erasure needs."""
+        playbooks = self._context.state.replica.catalog.playbooks.values()
+        others = (e for p in playbooks for e in p.erasures.by_id.values() if e is not self._erasure)
+        busy = {other.began.playbook for other in others if not other.closed}
+        if self._playbook.id in busy:
+            return
+        lowered = dict.fromkeys([*self._changes, *(() if busy else self._shared)], COMPACTION_LAG)
         for topic, key in (lowered | {self._history: _ROLL}).items():
             with suppress(KafkaDown):
                 if await self._cluster.describe_one(topic):
@@ -114,7 +157,7 @@ class BrokerFiles:
 
     def _compacted_within(self, topic: str, settings: Mapping[str, str]) -> int:
         """Where a record's key may be the erased value, its tombstone has to go too."""
-        one_pass = int(settings.get(COMPACTION_LAG, _NEVER_MS)) + self.tick_ms + _CLEANER_MS
+        one_pass = int(settings.get(COMPACTION_LAG, _NEVER_MS)) + self._tick_ms + _CLEANER_MS
         if topic in (self._names.segments, self._names.erasures):
             return one_pass
         return 2 * one_pass + int(settings.get("delete.retention.ms", _NEVER_MS))

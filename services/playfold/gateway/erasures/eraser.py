@@ -9,6 +9,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import NoReturn
@@ -17,7 +18,6 @@ from msgspec.structs import replace
 
 from playfold.engine.catalog.commands import (
     BeginErasure,
-    CloseErasure,
     DeletePlaybook,
     EndErasure,
     EraseEvents,
@@ -26,8 +26,6 @@ from playfold.engine.catalog.commands import (
 )
 from playfold.engine.catalog.erasures import Erasure, pack_offsets
 from playfold.engine.catalog.model import Playbook
-from playfold.engine.events.outgoing import structured
-from playfold.engine.events.times import format_time
 from playfold.engine.history.erasure_terms import ERASURE_TERMS, ErasureTerms, read_terms
 from playfold.engine.history.history import History
 from playfold.gateway.context import GatewayContext, stamp
@@ -46,8 +44,8 @@ from playfold.platform.signals import task_group
 log = logging.getLogger(__name__)
 
 MAX_UNDER_WAY = 64
-_MAX_SEARCHES = 3
-"""Of the history's end. Callers may go on asking about a subject, and each asking makes a run."""
+_MAX_STEPS = 3
+"""After the request's position. Callers may go on asking about a subject, which makes runs."""
 _MAX_FOUND_SUBJECTS = 1 << 20
 """In bytes, so that the terms fit in one record."""
 _TAKEOVER_SECONDS = 10.0
@@ -55,7 +53,9 @@ _TAKEOVER_SECONDS = 10.0
 _REPLICA_SECONDS = 1.0
 """For the other replicas to catch up with what this one has read."""
 _TERMS_MS = 60_000
-_NOT_STORED = Remnant("Everything", "The request was never stored whole. Ask again.")
+_NO_TERMS = Remnant("Anything else", "The terms were never stored, or were deleted. Ask again.")
+_SUPERSEDED = Remnant("Anything else", "It goes with the playbook, which is being deleted.")
+_STILL_ASKED = Remnant("Later runs' events", "Runs that hold a term keep coming. Stop them first.")
 
 
 class Eraser:
@@ -69,6 +69,7 @@ class Eraser:
         self._cluster = context.state.cluster
         self._runs = RunEraser(context)
         self._own: set[str] = set()
+        self._counted_runs: dict[str, set[bytes]] = defaultdict(set)
 
     async def begin(self, caller: str, playbook: Playbook, terms: ErasureTerms) -> Erasure:
         """The terms come second, so that none are stored which no erasure would remove."""
@@ -128,31 +129,45 @@ class Eraser:
             return
         if erasure.history_end is None:
             await delete_playbook(self._context, playbook, erasure.began.caller)
-            await self._end(playbook, erasure, ())
-            return
-        if (stored := await read_terms(self._cluster, erasure.id)) is None:
-            overdue = now_ms() > erasure.began.time + _TERMS_MS
-            await (self._end(playbook, erasure, (_NOT_STORED,)) if overdue else asyncio.sleep(0.1))
-            return
+            await self._end(playbook, erasure)
+        elif playbook.deletion:
+            await self._end(playbook, erasure, _SUPERSEDED)
+        elif stored := await self._terms(erasure):
+            await self._search(playbook, erasure, erasure.history_end, stored)
+        elif now_ms() > erasure.began.time + _TERMS_MS:
+            await self._end(playbook, erasure, _NO_TERMS)
+        else:
+            await asyncio.sleep(0.1)
+
+    async def _terms(self, erasure: Erasure) -> ErasureTerms | None:
+        await self._cluster.create(
+            topics.for_erasures(self._cluster.settings)
+        )  # If it was deleted.
+        return await read_terms(self._cluster, erasure.id)
+
+    async def _search(
+        self, playbook: Playbook, erasure: Erasure, asked_at: Origin, stored: ErasureTerms
+    ) -> None:
+        context, steps = self._context, len(erasure.steps)
         runs = await self._runs.find(playbook.id, stored.terms.all)
-        history = await self._context.history(playbook)
-        start, producers_end = _stretch(erasure, erasure.history_end, history)
+        history = await context.history(playbook)
+        start, producers_end = _stretch(erasure, asked_at, history)
         if history.end < producers_end:
             raise Unavailable("kafka", "A producer's transaction in the history is still open.")
-        searches = sum(step.searched_to.start >= producers_end for step in erasure.steps)
-        recorded = False
-        if searches < _MAX_SEARCHES:
-            offsets = range(start, history.end)
-            found = await find_records(
-                self._context, playbook, stored.terms, offsets, producers_end
-            )
-            recorded = await self._record(
-                playbook, erasure, steps, stored, history, found, len(runs)
-            )
+        offsets = range(start, history.end)
+        found = await find_records(context, playbook, stored.terms, offsets, producers_end)
+        last = sum(step.searched_to.start >= producers_end for step in erasure.steps) >= _MAX_STEPS
+        counted = self._counted_runs[erasure.id]
+        new_runs = {run.hash for run in runs} - counted
+        recorded = not last and await self._record(
+            playbook, erasure, steps, stored, found, len(new_runs)
+        )
+        counted |= new_runs
+        # A run that this cancels tells the history of its ending, which the next search finds.
         await self._runs.erase(playbook.id, runs)
-        if not recorded:
-            remnants = await find_remnants(self._context, playbook, erasure, stored.terms, history)
-            await self._end(playbook, erasure, remnants)
+        if last or not (recorded or runs):
+            remnants = await find_remnants(context, playbook, erasure, stored, history)
+            await self._end(playbook, erasure, *remnants, *[_STILL_ASKED] * bool(found.records))
 
     async def _turn(self, playbook: Playbook, erasure: Erasure) -> int:
         """Waits until the next step is due, and gives how many steps there were then."""
@@ -177,12 +192,12 @@ class Eraser:
         erasure: Erasure,
         steps: int,
         stored: ErasureTerms,
-        history: History,
         found: Found,
         runs: int,
     ) -> bool:
         """Says whether there was anything to erase. `steps` is how many preceded the search."""
         await self._state.views.sync(playbook.partition)
+        history = await self._context.history(playbook)  # Events may have been dropped meanwhile.
         search, revision = ViewSearch(self._context, playbook, stored.terms), playbook.revision
         if erasure.ended or steps != len(erasure.steps):
             raise Conflict("stale", "Another gateway has taken this step.")
@@ -197,7 +212,7 @@ class Eraser:
                 **stamp(erasure.began.caller, playbook.id),
                 erasure=erasure.id,
                 expected_revision=revision,
-                searched_to=Origin(history.id, found.end),
+                searched_to=Origin(found.history_id, found.end),
                 offsets=pack_offsets(found.offsets),
                 views=tuple(views),
                 events=found.events,
@@ -207,10 +222,8 @@ class Eraser:
         )
         return True
 
-    async def _end(
-        self, playbook: Playbook, erasure: Erasure, remnants: tuple[Remnant, ...]
-    ) -> None:
-        deadlines = await BrokerFiles(self._cluster, self._writer, playbook, erasure).hurry()
+    async def _end(self, playbook: Playbook, erasure: Erasure, *remnants: Remnant) -> None:
+        deadlines = await BrokerFiles(self._context, self._writer, playbook, erasure).hurry()
         stamped = stamp(erasure.began.caller, playbook.id)
         # By its time, a later step is known to be the history's last trim.
         stamped["time"] = max([stamped["time"], *(step.time for step in erasure.steps)])
@@ -220,50 +233,10 @@ class Eraser:
         )
 
     async def _scrub(self, playbook: Playbook, erasure: Erasure) -> None:
-        assert erasure.ended
-        files = BrokerFiles(self._cluster, self._writer, playbook, erasure)
-        # Each time, as a gateway that lagged may have stored the terms again.
-        if erasure.history_end:
+        self._counted_runs.pop(erasure.id, None)
+        if erasure.history_end:  # Each time, as a gateway that lagged may have stored them again.
             await self._store(erasure.id, None)
-        deadlines, ended_at = await files.hurry(), erasure.ended.time
-        trimmed = (
-            playbook.deletion
-            or not playbook.trims
-            or any(step.time > ended_at for step in erasure.steps)
-        )
-        if not trimmed and now_ms() > ended_at + deadlines.roll:
-            await self._trim_again(playbook, erasure)
-        elif trimmed and now_ms() > ended_at + deadlines.ticks:
-            playbooks = self._state.replica.catalog.playbooks.values()
-            others = (e for p in playbooks for e in p.erasures.by_id.values() if e is not erasure)
-            busy = {other.began.playbook for other in others if not other.closed}
-            if playbook.id not in busy:
-                await files.relax(shared=not busy)
-            stamped = stamp(erasure.began.caller, playbook.id)
-            return await self._context.submit(CloseErasure(**stamped, erasure=erasure.id))
-        await asyncio.sleep(files.tick_ms / 1000)
-
-    async def _trim_again(self, playbook: Playbook, erasure: Erasure) -> None:
-        """Appends an event, which starts a new file, and has the topic trimmed up to that."""
-        assert erasure.ended
-        attributes = {
-            "id": erasure.id,
-            "source": f"/erasures/{erasure.id}",
-            "type": "erasure_ended",
-            "time": format_time(erasure.ended.time),
-            "caller": erasure.began.caller,
-        }
-        await self._context.append(playbook, [structured(attributes)])
-        end = await self._context.history_end(playbook)
-        await self._context.submit(
-            EraseEvents(
-                **stamp(erasure.began.caller, playbook.id),
-                erasure=erasure.id,
-                expected_revision=playbook.revision,
-                searched_to=end,
-                offsets=pack_offsets([]),
-            )
-        )
+        await BrokerFiles(self._context, self._writer, playbook, erasure).tend()
 
     async def _store(self, erasure: str, terms: ErasureTerms | None) -> None:
         value = ERASURE_TERMS.encode(terms) if terms else None

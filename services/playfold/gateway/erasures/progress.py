@@ -15,7 +15,7 @@ def waiting_for(playbook: Playbook, erasure: Erasure, checkpoints: Checkpoints) 
         busy = queue.obsolete(playbook, checkpoints) or any(c.state != "failed" for c in mirrors)
         deleting = f"A folder is to delete the views and the segments. {status.error or ''}".strip()
         return deleting if busy or not status.deleted else None
-    if not erasure.steps:
+    if playbook.deletion or not erasure.steps:
         return None
     if status.erasure_steps < len(playbook.erasures.steps):
         return f"A folder is to trim the topic and rewrite segments. {status.error or ''}".strip()

@@ -4,10 +4,11 @@ from collections.abc import AsyncIterator, Iterator
 
 from playfold.engine.catalog.commands import Remnant
 from playfold.engine.catalog.erasures import Erasure
-from playfold.engine.catalog.model import RECALL, Definition, Playbook, noun
+from playfold.engine.catalog.model import RECALL, Build, Playbook, noun
 from playfold.engine.events.terms import Terms
+from playfold.engine.history.erasure_terms import ErasureTerms
 from playfold.engine.history.history import History
-from playfold.engine.views.records import KeyedHead, changes_key
+from playfold.engine.views.records import build_key, changes_key
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.erasures.search import ViewSearch
 from playfold.platform.kafka.topics import bots_partition
@@ -17,13 +18,17 @@ _REMEDY = "Save a version whose `migrate` leaves that out, or rebuild it with `-
 
 
 async def find_remnants(
-    context: GatewayContext, playbook: Playbook, erasure: Erasure, terms: Terms, history: History
+    context: GatewayContext,
+    playbook: Playbook,
+    erasure: Erasure,
+    stored: ErasureTerms,
+    history: History,
 ) -> tuple[Remnant, ...]:
     """Their words are kept for ever, so they name things and never quote a term."""
     found = [
-        *[one async for one in _of_views(context, playbook, erasure, terms)],
-        *_of_definitions(playbook, terms),
-        *[one async for one in _of_bots(context, playbook, terms)],
+        *[one async for one in _of_views(context, playbook, erasure, stored)],
+        *_of_definitions(playbook, stored.terms),
+        *[one async for one in _of_bots(context, playbook, stored.terms)],
     ]
     listed = context.state.checkpoints.segments.get(playbook.id, {}).values()
     if any(e.location and (e.history_id != history.id or e.end <= history.start) for e in listed):
@@ -33,36 +38,38 @@ async def find_remnants(
 
 
 async def _of_views(
-    context: GatewayContext, playbook: Playbook, erasure: Erasure, terms: Terms
+    context: GatewayContext, playbook: Playbook, erasure: Erasure, stored: ErasureTerms
 ) -> AsyncIterator[Remnant]:
-    checkpoints, search = context.state.checkpoints, ViewSearch(context, playbook, terms)
+    checkpoints = context.state.checkpoints
     replaced = {view.name for step in erasure.steps for view in step.views}
     for definition in playbook.active(RECALL):
-        if definition.name not in replaced:
-            continue
-        if why := await _why_not_clean(context, definition, search):
-            yield Remnant(f"The view {definition.name!r}", why)
-        cursor = checkpoints.changes.get(changes_key(playbook.id, definition.name))
-        if cursor and cursor.state == "failed":
+        name, latest, why = definition.name, definition.builds[-1], None
+        if any(checkpoints.of(one) for one in definition.builds if one.id in definition.tainted):
+            why = "Its rebuild has stalled, so the old view is kept. Mend that, and erase again."
+        elif name in replaced and latest.continues:
+            left = await _left_in(context, playbook, latest, stored)
+            why = left and f"It cannot be rebuilt whole, and {left}. {_REMEDY}"
+        if why:
+            yield Remnant(f"The view {name!r}", why)
+        cursor = checkpoints.changes.get(changes_key(playbook.id, name))
+        if definition.tainted and cursor and cursor.state == "failed":
             yield Remnant(f"The topic {cursor.topic}", "The folder cannot write to it.")
 
 
-async def _why_not_clean(
-    context: GatewayContext, definition: Definition, search: ViewSearch
+async def _left_in(
+    context: GatewayContext, playbook: Playbook, build: Build, stored: ErasureTerms
 ) -> str | None:
-    checkpoints, latest = context.state.checkpoints, definition.builds[-1]
-    if any(checkpoints.of(one) for one in definition.builds if one.id in definition.tainted):
-        return "Its rebuild has stalled, so the old view is kept until that is mended."
-    if not latest.continues:
-        return None
-    if not isinstance(checkpoints.of(latest), KeyedHead):
-        holds = await search.keys_holding(latest, 1)
-        what = "holds a term" if holds else "counts what it folded of the erased events"
-        return f"It cannot be rebuilt whole and has no keys, so it still {what}. {_REMEDY}"
-    if count := await search.keys_holding(latest, _MAX_COUNTED):
+    """What is left in a view that has lost the erased keys, if anything may be."""
+    keying = (await context.engine.document(build.version.source)).keying
+    search = ViewSearch(context, playbook, stored.terms)
+    if count := await search.keys_holding(build, _MAX_COUNTED):
         many = f"{count:,}{' or more' * (count == _MAX_COUNTED)}"
-        return f"It cannot be rebuilt whole, and a term is in {many} of its other keys. {_REMEDY}"
-    return None
+        return f"a term is still in {many} of its keys" if keying else "it still holds a term"
+    if keying and keying.by_subject:
+        states = context.state.store(playbook).views(build_key(build), stored.found_subjects)
+        if not any(states):
+            return None
+    return "it may still count what it folded of the erased events"
 
 
 def _of_definitions(playbook: Playbook, terms: Terms) -> Iterator[Remnant]:

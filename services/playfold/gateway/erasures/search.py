@@ -17,6 +17,7 @@ from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.views.records import KeyedHead, build_key
 from playfold.gateway.context import GatewayContext
 from playfold.platform.kafka.reader import RecordsDeleted
+from playfold.platform.problems import Unavailable
 
 # One step's records are held in memory, and their offsets must fit in one command.
 MAX_STEP_RECORDS = 200_000
@@ -29,6 +30,7 @@ class Found:
     """The matching records of a stretch of a history."""
 
     end: int
+    history_id: str = ""
     pages: list[Page] = field(default_factory=list)
     subjects: set[str] = field(default_factory=set)
     records: int = 0
@@ -73,6 +75,9 @@ async def find_records(
     found = Found(offsets.start)
     while True:
         history = await context.history(playbook)
+        if (found.history_id or history.id) != history.id:
+            raise Unavailable("kafka", "The history's topic was recreated during the search.")
+        found.history_id = history.id
         with suppress(RecordsDeleted):  # The topic was trimmed, so the segments now go further.
             async with aclosing(history.pages(found.end, offsets.stop)) as pages:
                 async for page in pages:

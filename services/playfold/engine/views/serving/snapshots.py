@@ -199,6 +199,8 @@ class Snapshots:
         if head and head.state == "live":
             return build, head
         previous = checkpoints.last_live(definition) if freshness.previous else None
+        if previous and previous[0].id in definition.tainted:
+            previous = None
         if previous and previous[0].version.number >= freshness.min_version:
             return previous
         raise self._refusal(playbook, build)
