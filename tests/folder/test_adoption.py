@@ -5,15 +5,29 @@ from contextlib import suppress
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
+from playfold.cli.archive.contents import inspect
+from playfold.cli.archive.format import ArchiveReader
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.views.carried import CARRIED, CarriedRecord, staged_name
 from playfold.engine.views.checkpoints import Checkpoints
-from playfold.engine.views.records import RECORDS, Announced, KeyedHead, encode_key
+from playfold.engine.views.rebuild_queue import obsolete
+from playfold.engine.views.records import RECORDS, Announced, KeyedHead, build_key, encode_key
 from playfold.folder.adoption import Adoption
 from playfold.platform.signals import alongside
 from tests.cli.archive.test_format import BEGIN
-from tests.cli.archive.test_importing import cluster_of
+from tests.cli.archive.test_importing import GOLDEN, cluster_of
 from tests.harness.ingesting import Topic
+
+
+def test_no_build_is_obsolete_while_its_keys_are_still_being_adopted():
+    with GOLDEN.open("rb") as file:
+        playbook = inspect(ArchiveReader(file)).playbook
+    serving, _ = playbook.definition("recall", "lifetime").builds
+    checkpoints = Checkpoints()
+    checkpoints.heads[build_key(serving)] = KeyedHead("rebuilding", "h", 0, 0, 0, 1)
+    assert obsolete(playbook, checkpoints) == []
+    checkpoints.announced["shop"] = 1
+    assert obsolete(playbook, checkpoints) == [build_key(serving)]
 
 
 def test_each_key_is_written_once_however_often_the_folder_or_the_import_began_again(deploy):

@@ -60,7 +60,7 @@ def _selected(page):
     types = [*filter(None, page.types)][:4]
     attributes = {"subject": "c-1", "depth": "1", "callchain": "a", "serial": "true"}
     filters = [Filter(type, wanted) for type in types for wanted in ({}, attributes)]
-    return Selector(filters, "workflow/a", own_source="/till").select(page).events
+    return Selector(filters, "workflow/a", own_sources=[("/till", page.end)]).select(page).events
 
 
 def _refuse(constant):

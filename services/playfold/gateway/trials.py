@@ -105,7 +105,14 @@ class Trials:
             name, origin, skip = build.name, build.origin, build.skip
             start = TrialCheckpoint(head, partial(self._stalled_views, playbook, build))
         async with trial(
-            engine, document, start, new.options(), name=name, playbook=playbook.id, skip=skip
+            engine,
+            document,
+            start,
+            new.options(),
+            name=name,
+            playbook=playbook.id,
+            former_ids=playbook.former_ids,
+            skip=skip,
         ) as attempt:
             await self._fold(history, attempt.folding, end)
             if end == history.end or new.now:

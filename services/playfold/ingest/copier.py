@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 
 from playfold.engine.sources.route import Route
+from playfold.engine.views.cursor_headers import cursor_header
 from playfold.ingest.catalog_reader import CatalogReader
-from playfold.ingest.cursor import CURSORS, Cursor, Watermarks, cursor_header
+from playfold.ingest.cursor import CURSORS, Cursor, Watermarks
 from playfold.ingest.cursors_reader import CursorsReader
 from playfold.platform.kafka import (
     Cluster,
@@ -50,10 +51,11 @@ class SourceCopier:
         self, transactions: Transactions, cursor: Cursor, copies: Sequence[ProducerRecord] = ()
     ) -> None:
         """The last copy carries the cursor too, so that the history alone can restore it."""
+        value = CURSORS.encode(cursor)
         if copies:
-            headers = [*copies[-1].headers, cursor_header(self.route, cursor)]
+            headers = [*copies[-1].headers, cursor_header(self.route.key, value)]
             copies = [*copies[:-1], copies[-1]._replace(headers=headers)]
-        record = ProducerRecord(self.cursors.topic, CURSORS.encode(cursor), key=self.route.key)
+        record = ProducerRecord(self.cursors.topic, value, key=self.route.key)
         await transactions.commit(
             [*copies, record], GroupOffsets(self._group, self.offsets(cursor))
         )

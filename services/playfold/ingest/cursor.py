@@ -1,7 +1,5 @@
 """How far a topic has been copied, and whether the copy can go on from there. No I/O."""
 
-import binascii
-from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from playfold.engine.events.event import Headers
-from playfold.engine.events.origins import CURSOR
 from playfold.engine.events.wrapping.options import flag
 from playfold.engine.sources.route import Route
+from playfold.engine.views.cursor_headers import cursors_in
 from playfold.platform.formats import ForeignRecord, Formats
 
 _GAPS_NAMED = 5
@@ -57,19 +55,12 @@ def recreated(cursor: Cursor) -> RecreatedCursor:
     return RecreatedCursor(**fields)
 
 
-def cursor_header(route: Route, cursor: Cursor) -> tuple[str, bytes]:
-    """The cursor's key and its record in base64, as text, since tools print headers."""
-    return CURSOR, b"%b %b" % (route.key.encode(), b64encode(CURSORS.encode(cursor)))
-
-
 def cursor_in(route: Route, headers: Headers) -> Cursor | None:
     """The route's cursor, if these headers carry it. Raises `UnknownFormat`."""
-    for name, value in headers:
-        if name == CURSOR and value:
-            key, _, encoded = value.partition(b" ")
-            if key == route.key.encode():
-                with suppress(binascii.Error, ForeignRecord):
-                    return CURSORS.decode(b64decode(encoded, validate=True))
+    for key, record in cursors_in(headers):
+        if key == route.key:
+            with suppress(ForeignRecord):
+                return CURSORS.decode(record)
     return None
 
 

@@ -65,15 +65,21 @@ def test_only_times_after_the_save_are_due(timer):
     assert timer.latest(DAY, DAY + HOUR) == timer.next(DAY, 0) == timer.next(DAY, DAY) == DAY + HOUR
 
 
-def timetable(*schedules, retired_versions=0):
+def timetable(*schedules, **fields):
     """Of versions that were saved a minute apart, the first at one minute."""
 
     async def read(source):
         return read_workflow(source)
 
     versions = [Version(n, scheduled(one), n * MINUTE, "ada") for n, one in enumerate(schedules, 1)]
-    definition = Definition("workflow", "flow", versions, retired_versions=retired_versions)
+    definition = Definition("workflow", "flow", versions, **fields)
     return asyncio.run(Timetable.of(definition, read))
+
+
+def test_a_due_time_before_an_export_starts_no_run_after_the_import():
+    imported = timetable({"every": "PT1H"}, exported_at=2 * HOUR)
+    assert imported.latest(2 * HOUR) is None
+    assert imported.latest(3 * HOUR).time == MINUTE + 2 * HOUR
 
 
 def test_an_interval_restarts_only_when_it_changes_or_the_workflow_is_revived():

@@ -15,7 +15,7 @@ from playfold.cli.output import Refusal
 from playfold.engine.catalog.commands import COMMANDS, BeginErasure, Origin
 from playfold.platform.kafka import Cluster
 from playfold.platform.settings import Settings
-from tests.cli.archive.shop import archive_cli, at, seen
+from tests.cli.archive.shop import ECHO, archive_cli, at, seen
 from tests.harness.deployment import Deployment, cli
 from tests.harness.ingesting import Topic
 from tests.harness.keyed import committed
@@ -108,6 +108,22 @@ def test_an_import_that_is_interrupted_and_repeated_restores_everything_once(own
     assert "already exists" in refused(own, "import", other)
     interrupt(own, "held", "Importing")
     assert "has begun and not ended" in refused(own, "import", other, "--as", "held")
+
+
+def test_under_other_ids_a_view_still_leaves_out_what_it_emitted(own, tmp_path):
+    archive_cli(own.env, "import", GOLDEN, "--as", "second")
+    second = at(own, "second")
+    second.publish(event(3, "e"))
+    assert second.answer("echo") == 8
+    archive_cli(own.env, "export", "second", tmp_path / "second")
+    archive_cli(own.env, "import", tmp_path / "second", "--as", "third")
+
+    third = at(own, "third")
+    view = seen(third)
+    assert (view, view["answers"]) == (seen(second), ANSWERS | {"echo": 8})
+    assert "Sign as Kari." in view["bot"][0]
+    assert ok(third.post("/try", {"name": "echo", "source": ECHO}))["view"] == 8
+    assert [one["data"] for one in third.events(type="e")] == [5, 5, 3, 3]
 
 
 def test_an_import_that_is_given_up_leaves_nothing_to_the_next_playbook(own):

@@ -21,6 +21,8 @@ class Timetable:
     version: Version
     timers: dict[Timer, int]
     """Each with the time of the save since which the workflow has had it."""
+    exported_at: int = 0
+    """The due times until then were those of the playbook that this one was imported from."""
 
     @classmethod
     async def of(cls, definition: Definition, read: Callable[[str], Awaitable[Workflow]]) -> Self:
@@ -35,7 +37,7 @@ class Timetable:
             if not kept:
                 break
             timers |= dict.fromkeys(kept, version.time)
-        return cls(current, timers)
+        return cls(current, timers, definition.exported_at)
 
     def latest(self, now: int) -> Due | None:
         """Of the due times that have come, the only one that may still start a run.
@@ -43,7 +45,8 @@ class Timetable:
         It is recent enough that its run, if it has had one, is still known.
         """
         found = ((timer.latest(since, now), timer) for timer, since in self.timers.items())
-        recent = (Due(time, timer.kind) for time, timer in found if time and time > now - MAX_MS)
+        oldest = max(now - MAX_MS, self.exported_at)
+        recent = (Due(time, timer.kind) for time, timer in found if time and time > oldest)
         return max(recent, default=None)
 
     def next(self, now: int) -> int | None:

@@ -1,6 +1,6 @@
 """Selects the events that match a view's filters, and records which filters each matched."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -61,16 +61,17 @@ class Selector:
         own_subject: str,
         skip: Collection[int] = (),
         *,
-        own_source: str | None = None,
+        own_sources: Iterable[tuple[str, int]] = (),
     ) -> None:
-        """It leaves out the events of runs of `own_subject`, and those that `own_source` emitted.
+        """It leaves out the events of runs of `own_subject`, and those that the view emitted.
 
+        `own_sources` has each `source` that it emitted as, with the position up to which it did.
         `skip` has the offsets of events that an operator chose to leave out.
         """
         if len(filters) > 8:
             raise ValueError(f"a mask has room for 8 filters, not {len(filters)}")
         self._own_subject = own_subject
-        self._own_source = own_source and encode(own_source)
+        self._own_sources = [(encode(source), until) for source, until in own_sources]
         self._skip = list(skip)
         self._by_type_alone = {each.type: 0 for each in filters}
         # The types whose events have to be looked into.
@@ -119,16 +120,11 @@ class Selector:
                 found = list(map(self._attributes, page.events(at)))
                 decided = {values: self._mask(type, values) for values in set(found)}
                 masks[at] = list(map(decided.__getitem__, found))
-        if self._own_source and self._own_source in page.text:
-            at = np.flatnonzero(masks)
-            masks[at[list(map(self._is_own, page.events(at)))]] = 0
+        for source, until in self._own_sources:
+            if page.start < until and source in page.text:
+                at = np.flatnonzero((masks > 0) & (page.records["offset"] < until))
+                masks[at[[_was_emitted_by(source, event) for event in page.events(at)]]] = 0
         return masks
-
-    def _is_own(self, event: bytes) -> bool:
-        if not (self._own_source and self._own_source in event):
-            return False
-        found = members(event)
-        return bytes(found["source"]) == self._own_source and "depth" in found
 
     def _attributes(self, event: bytes) -> tuple[str | None, ...]:
         """The text of each attribute that the filters name."""
@@ -147,6 +143,13 @@ class Selector:
             bit for bit, wanted in self._by_attributes[type] if wanted.items() <= event.items()
         )
         return self._by_type_alone[type] | sum(passed)
+
+
+def _was_emitted_by(source: bytes, event: bytes) -> bool:
+    if source not in event:
+        return False
+    found = members(event)
+    return bytes(found["source"]) == source and "depth" in found
 
 
 @lru_cache(maxsize=256)

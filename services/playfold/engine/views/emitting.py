@@ -4,12 +4,13 @@ All builds of a function share one cursor. Whichever commits a checkpoint past i
 events in between emitted, and moves it. So each event emits once, through rebuilds and versions.
 """
 
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from playfold.engine.catalog.commands import Origin
+from playfold.engine.catalog.commands import FormerId, Origin
 from playfold.engine.documents.emit_rules import EmitRule
 from playfold.engine.events.chains import MAX_DEPTH, depth_in
 from playfold.engine.events.json_text import as_text, members
@@ -36,10 +37,17 @@ class Emitter:
     version: int | None = None
     start: Callable[[], int] = lambda: 0
     """The position from which the rules apply. It never goes back."""
+    former_ids: Sequence[FormerId] = ()
 
     @property
     def source(self) -> str:
         return f"/playbooks/{self.playbook}/views/{self.name}"
+
+    @property
+    def sources(self) -> list[tuple[str, int]]:
+        """Each that its events have had, with the position up to which they had it."""
+        ids = (*self.former_ids, FormerId(self.playbook, sys.maxsize))
+        return [(replace(self, playbook=id.playbook).source, id.until) for id in ids]
 
     def emit(
         self,

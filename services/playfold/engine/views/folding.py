@@ -71,7 +71,7 @@ class Folding:
         self.expiry = expiry or Expiry(checkpoint)
         self._emitter = emitter = emitter or Emitter()
         own_subject = f"{RECALL}/{emitter.name}"
-        self.selector = Selector(document.filters, own_subject, skip, own_source=emitter.source)
+        self.selector = Selector(document.filters, own_subject, skip, own_sources=emitter.sources)
         self.tracer = tracer
         self.key = key
         self.document = document

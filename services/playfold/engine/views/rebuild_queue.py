@@ -28,6 +28,8 @@ def due(playbook: Playbook, checkpoints: Checkpoints, slots: int) -> list[Build]
 
 def obsolete(playbook: Playbook, checkpoints: Checkpoints) -> list[str]:
     """The builds whose checkpoints may be deleted, since no caller can be answered from them."""
+    if playbook.imported and playbook.id not in checkpoints.announced:
+        return []  # Its folder is still adopting them, and a head may not be the build's last.
     keys = []
     for definition in playbook.definitions.values():
         kept = set[str]()

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Raw
 
+from playfold.engine.catalog.commands import FormerId
 from playfold.engine.documents.recall import RecallDocument
 from playfold.engine.sandbox.answering import Answering
 from playfold.engine.sandbox.engine import Engine
@@ -218,6 +219,7 @@ async def trial(
     *,
     name: str,
     playbook: str = "local",
+    former_ids: Sequence[FormerId] = (),
     skip: frozenset[int] = frozenset(),
 ) -> AsyncIterator[Trial]:
     """Checks the options first, so that a wrong input is refused before anything is folded."""
@@ -232,7 +234,8 @@ async def trial(
             await answering.check([input])
             if document.keying:
                 await answering.keys([input])
-        emitter, start.emissions_to_keep = Emitter(playbook, name), options.emissions
+        emitter = Emitter(playbook, name, former_ids=former_ids)
+        start.emissions_to_keep = options.emissions
         folding = Folding(engine, key, document, start, emitter=emitter, skip=skip, tracer=tracer)
         yield Trial(folding, start, engine, options)
     finally:
