@@ -18,6 +18,7 @@ from playfold.cli.output import (
 )
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 from playfold.client import Client, Erasure, ErasurePreview
+from playfold.platform.problems import counted
 
 _POLL_SECONDS = 2
 _GATEWAY_AWAY_SECONDS = 120
@@ -143,7 +144,7 @@ def _files(erasure: Erasure) -> str:
 
 def _counts(taken: Erasure | ErasurePreview) -> str:
     counts = {"event": taken.events, "unreadable record": taken.unreadable, "run": taken.runs}
-    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
 def _views(taken: Erasure | ErasurePreview, rebuilt: str, lost: str) -> list[str]:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from playfold.cli.archive.contents import inspect
 from playfold.cli.archive.format import ArchiveReader, BadArchive, Part
-from playfold.engine.catalog.commands import ImportBuild, RetirePlaybook
-from playfold.engine.views.records import RECORDS, Heartbeat
+from playfold.engine.catalog.commands import ImportBuild, Origin, RetirePlaybook
+from playfold.engine.views.records import RECORDS, Announced, Heartbeat
 from tests.cli.archive.test_format import read, written
 from tests.cli.archive.test_importing import GOLDEN
 
@@ -32,6 +32,17 @@ def with_(kind, which=lambda record: True, **fields):
         (with_(Part.CATALOG, playbook="other"), "another playbook"),
         (changed(Part.CATALOG, lambda _: RetirePlaybook("", 0, "", "shop")), "no RetirePlaybook"),
         ([one for one in FRAMES if not isinstance(one[1], ImportBuild)], "has no build"),
+        (with_(Part.PLAYBOOK, end=Origin("h", 1 << 60)), "ends after position"),
+        (
+            with_(Part.CATALOG, lambda one: getattr(one, "source", None), source="x"),
+            "not a document",
+        ),
+        (
+            with_(
+                Part.VIEWS, lambda one: one.key == "@announced", value=RECORDS.encode(Announced(-1))
+            ),
+            "is negative",
+        ),
         (with_(Part.BOT, sequence=7), "changed meanwhile"),
         (with_(Part.TEXT, key="mail"), "not that of a text"),
         (with_(Part.CURSOR, value=b"{}"), "not in Playfold's format"),

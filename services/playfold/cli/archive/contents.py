@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from playfold.agents.bots.commands import TEXTS, Amendment
 from playfold.agents.bots.fold import Bots
+from playfold.agents.reasoning.document import read_reasoning
+from playfold.agents.workflows.document import read_workflow
 from playfold.cli.archive.format import ArchiveReader, Frame, KeyedRecord, Part, too_new
 from playfold.engine.catalog.commands import (
     AddSource,
@@ -16,7 +18,9 @@ from playfold.engine.catalog.commands import (
     ImportChange,
 )
 from playfold.engine.catalog.fold import Catalog
-from playfold.engine.catalog.model import RECALL, TYPES, Playbook
+from playfold.engine.catalog.model import REASONING, RECALL, TYPES, WORKFLOW, Playbook
+from playfold.engine.documents.flaws import Flawed
+from playfold.engine.documents.recall import parse_recall
 from playfold.engine.events.resolved_schema import ResolvedSchema
 from playfold.engine.views.carried import CarriedRecord
 from playfold.engine.views.checkpoints import Checkpoints
@@ -40,6 +44,12 @@ Report = Callable[[str, int, int], None]
 """Takes what is being done, how much of it is done, and how much there is."""
 
 _MAX_KEY_CHARACTERS = 300
+_MAX_POSITION = 10**12
+_PARSERS: dict[str, Callable[[str], object]] = {
+    RECALL: parse_recall,
+    REASONING: read_reasoning,
+    WORKFLOW: read_workflow,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +140,7 @@ class _Checker:
     def _check_begin(self, begin: BeginImport) -> None:
         names = begin.playbook, *(former.playbook for former in begin.former_ids)
         _require(all(map(is_name, names)), "a playbook's id is not a valid name")
+        _require(begin.end.start <= _MAX_POSITION, f"it ends after position {_MAX_POSITION:,}")
         ages = begin.keep_records_ms, begin.keep_events_ms
         _require(all(age is None or age > 0 for age in ages), "its retention is not an age")
         try:
@@ -166,6 +177,11 @@ class _Checker:
         for (type, name), definition in self.playbook.definitions.items():
             builds = definition.builds if definition.retired else definition.lineage
             _require(type != RECALL or builds, f"{name} has no build before it")
+            try:
+                for version in definition.versions:
+                    _PARSERS[type](version.source)
+            except Flawed:
+                raise _Unfit(f"a version of {name} is not a document") from None
             ids = {build.id for build in definition.builds}
             continued = {build.continues.build for build in builds if build.continues}
             _require(continued <= ids, f"{name} continues a build that is not before it")
@@ -193,6 +209,7 @@ class _Checker:
             _require(build in self._builds, "its build is not in the catalog")
         elif not isinstance(record, EmitCursor | TriggerCursor | Announced | ResolvedSchema):
             raise _Unfit(f"an archive holds no {type(record).__name__}")
+        _require(not isinstance(record, Announced) or record.count >= 0, "its count is negative")
         if isinstance(record, KeyedHead):
             self._check_keys(build, record, carried)
         else:

@@ -85,6 +85,8 @@ class _Import:
         await catch_up(self._cluster, self._replica)
         if (playbook := self._catalog.playbooks.get(self._id)) is None:
             return False
+        if playbook.deletion:
+            raise Refusal(f"{self._id!r} was deleted, and its id stays taken. Give one with --as.")
         if playbook.imported is None or playbook.imported.archive != self._exported.archive:
             raise Refusal(
                 f"The playbook {self._id!r} already exists. Give another id with --as, or another "

@@ -44,9 +44,13 @@ async def pad(
                         if batch.messages:
                             raise written_to(topic)
                         checked = batch.end
+                # As it goes, since a history that dropped its old events may end far on.
+                await _delete_before(cluster, topic, history_id, min(checked, end))
                 report("Taking up offsets", min(checked, end), end)
+
+
+async def _delete_before(cluster: Cluster, topic: str, history_id: str, position: int) -> None:
     now = await cluster.describe_one(topic)
     if now is None or now.id != history_id:
         raise Refusal(f"{topic} was deleted during the import. Run it again.")
-    if end:
-        await cluster.delete_records(partition, end)
+    await cluster.delete_records((topic, 0), position)
