@@ -16,6 +16,7 @@ from playfold.engine.views.records import Announced, announced_key
 from playfold.folder.bot_changes import BotChanges
 from playfold.platform.backoff import Backoff
 from playfold.platform.kafka import Aborted, Cluster, KafkaDown, ProducerRecord
+from playfold.platform.topic_metadata import unwritable
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ class Announcer:
         except KafkaDown as problem:
             log.warning("%s", problem)
             return False
-        return history is not None and history.writable
+        return not unwritable(history)
 
 
 def _of_definition(change: Change) -> Outgoing:

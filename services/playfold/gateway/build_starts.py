@@ -1,14 +1,16 @@
 """Where a save's or a rebuild's view starts: at an event, or from the state of the last view."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from playfold.engine.catalog.commands import Continuation, Origin
-from playfold.engine.catalog.model import Build, Definition, Playbook
+from playfold.engine.catalog.commands import Continuation, Origin, RebuildView, RollView
+from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
 from playfold.engine.views.history_checks import history_stall
-from playfold.gateway.context import GatewayContext
-from playfold.platform.problems import Conflict, InvalidInput
+from playfold.gateway.context import GatewayContext, stamp
+from playfold.platform.problems import Conflict, InvalidInput, Unavailable
 
 _BEGIN_SECONDS = 2
+_MOVES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,36 @@ class BuildStarts:
             )
         return Start(continues=Continuation(build.id, await self._migrates(build, source)))
 
-    async def later_origin(self, playbook: Playbook, build: Build) -> Origin | None:
+    async def follow_drops(
+        self, caller: str, playbook: Playbook, name: str, build_id: str, *, accepted: bool
+    ) -> None:
+        """Moves a build that was to start at the earliest event, if that has just been dropped.
+
+        One that replaces a state is moved only if the caller `accepted` the loss of events.
+        """
+        definition, checkpoints = playbook.definition(RECALL, name), self._state.checkpoints
+        replaces_state = any(map(checkpoints.has_state, definition.lineage[:-1]))
+        replaces_state |= definition.builds[-1].continues is not None
+        if not playbook.keep_events_ms or (replaces_state and not accepted):
+            return
+        # The save itself has succeeded. If this fails, the view stalls and gives the remedy.
+        with suppress(Conflict, Unavailable):
+            for _ in range(_MOVES):
+                build = definition.builds[-1]
+                origin = build.id == build_id and await self._later_origin(playbook, build)
+                if not origin or definition.builds[-1] is not build:
+                    return
+                command = (RollView if build.rolling else RebuildView)(
+                    **stamp(caller, playbook.id),
+                    name=name,
+                    expected_version=build.version.number,
+                    skip=(),
+                    origin=origin,
+                )
+                await self._context.submit(command)
+                build_id = command.id
+
+    async def _later_origin(self, playbook: Playbook, build: Build) -> Origin | None:
         """Where the history now starts, if a new build's first events went as it was asked for.
 
         A folder that knows of a build keeps them, and has by then committed any earlier drop.

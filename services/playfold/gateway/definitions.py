@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -29,14 +28,13 @@ from playfold.gateway.build_starts import BuildStarts, Start
 from playfold.gateway.context import GatewayContext, stamp
 from playfold.gateway.schedules import ScheduleInfo, Schedules
 from playfold.platform.http.bodies import Body
-from playfold.platform.problems import Conflict, InvalidInput, Unavailable
+from playfold.platform.problems import Conflict, InvalidInput
 from playfold.platform.signals import first
 
 MAX_SKIPS = 1000
 MAX_WAIT_SECONDS = 30
 MAX_OTHERS = 256
 """The limit on a playbook's reasoning functions, and on its workflows. Idle ones cost nothing."""
-_MOVES = 3
 
 Position = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -184,33 +182,9 @@ class Definitions:
             if start.continues
             else (RollView if rolling else RebuildView)(**fields, origin=start.origin)
         )
-        await self._follow_drops(caller, playbook, name, fields["id"], how)
-
-    async def _follow_drops(
-        self, caller: str, playbook: Playbook, name: str, build_id: str, how: Deployment
-    ) -> None:
-        """Moves a build that was to start at the earliest event, if that has just been dropped."""
-        definition, checkpoints = playbook.definition(RECALL, name), self._state.checkpoints
-        replaces_state = any(map(checkpoints.has_state, definition.lineage[:-1]))
-        replaces_state |= definition.builds[-1].continues is not None
-        if not playbook.keep_events_ms or (replaces_state and not how.from_earliest):
-            return
-        # The save itself has succeeded. If this fails, the view stalls and gives the remedy.
-        with suppress(Conflict, Unavailable):
-            for _ in range(_MOVES):
-                build = definition.builds[-1]
-                origin = build.id == build_id and await self._starts.later_origin(playbook, build)
-                if not origin or definition.builds[-1] is not build:
-                    return
-                command = (RollView if build.rolling else RebuildView)(
-                    **stamp(caller, playbook.id),
-                    name=name,
-                    expected_version=build.version.number,
-                    skip=(),
-                    origin=origin,
-                )
-                await self._context.submit(command)
-                build_id = command.id
+        await self._starts.follow_drops(
+            caller, playbook, name, fields["id"], accepted=how.from_earliest
+        )
 
     async def _start(
         self,
@@ -262,16 +236,13 @@ class Definitions:
             return self._state.replica.catalog.check(command)
         if reacts_to_events(await self._documents.of(type, new.source)):
             fields: dict[str, Any] = {"view": "rebuild", **asdict(command)}
-            fields["history_end"] = await self._end_of(playbook)
+            fields["history_end"] = await self._context.history_end(playbook)
             command = ReviseDefinition(**fields)
         await self._context.submit(command)
         if type == RECALL:
-            await self._follow_drops(caller, playbook, name, command.id, new)
-
-    async def _end_of(self, playbook: Playbook) -> Origin:
-        cluster, history = self._state.cluster, self._state.history(playbook)
-        topic, _, _ = await cluster.extent(history[0])
-        return Origin(topic.id, await cluster.end(history))
+            await self._starts.follow_drops(
+                caller, playbook, name, command.id, accepted=new.from_earliest
+            )
 
     async def _with_view(
         self, save: SaveDefinition, playbook: Playbook, earlier: Definition | None, how: Deployment
