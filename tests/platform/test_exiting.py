@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from playfold.platform.kafka import KafkaDown, Transactions, transactions
+from playfold.platform.kafka import KafkaDown, Transactions
 
 STUCK = """
 import threading
@@ -24,13 +24,12 @@ def test_a_process_exits_though_a_client_is_stuck():
     assert subprocess.run([sys.executable, "-c", STUCK], timeout=120).returncode == 0
 
 
-def test_a_commit_that_never_returns_fails(monkeypatch):
-    monkeypatch.setattr(transactions, "_COMMIT_SECONDS", 0.01)
+def test_a_commit_that_never_returns_fails():
     released = threading.Event()
     producer = SimpleNamespace(begin_transaction=list, commit_transaction=lambda _: released.wait())
     clients = SimpleNamespace(producer=lambda *_: producer)
     try:
         with pytest.raises(KafkaDown, match="no answer in time"):
-            asyncio.run(Transactions(clients, "stuck").commit([]))
+            asyncio.run(Transactions(clients, "stuck", seconds=1).commit([]))
     finally:
         released.set()
