@@ -60,8 +60,16 @@ class Topic:
 
     def ends(self):
         places = [TopicPartition(self.name, partition) for partition in range(self.partitions)]
-        asked = self.admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
-        return [asked[place].result().offset for place in places]
+
+        def ask():
+            asked = self.admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
+            if not any(reply.exception() for reply in asked.values()):
+                return [asked[place].result().offset for place in places]
+            self.admin.list_topics(
+                self.name, 30
+            )  # Or it would go on asking a leader that has moved.
+
+        return eventually(ask)
 
     def committed(self, group):
         """What a consumer-lag tool sees."""

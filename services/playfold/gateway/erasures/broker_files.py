@@ -13,7 +13,7 @@ A setting that an operator has given the topic is left as it is, and the deadlin
 import asyncio
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -52,37 +52,35 @@ class Deadlines(NamedTuple):
 
 
 class BrokerFiles:
-    def __init__(
-        self, context: GatewayContext, writer: Writer, playbook: Playbook, erasure: Erasure
-    ) -> None:
+    def __init__(self, context: GatewayContext, writer: Writer, playbook: Playbook) -> None:
         self._context = context
         self._cluster = cluster = context.state.cluster
         self._names = names = cluster.names
         self._writer = writer
         self._playbook = playbook
-        self._erasure = erasure
         self._tick_ms = cluster.settings.erasure_seconds * 250
         self._lag = str(cluster.settings.erasure_seconds * 1000)
         self._history = names.history(playbook.id)
         self._changes = changes_topics(names, playbook)
         self._shared = [names.views, names.segments, names.jobs, names.runs]
 
-    async def tend(self) -> None:
-        """Does what is due for an erasure that has ended, and closes it or waits for a tick."""
-        playbook, erasure, context = self._playbook, self._erasure, self._context
-        assert erasure.ended
-        deadlines, ended_at = await self.hurry(), erasure.ended.time
-        trimmed_again = any(step.time > ended_at for step in erasure.steps)
-        if playbook.trims and not (playbook.deletion or trimmed_again):
-            if now_ms() > ended_at + deadlines.roll:
-                await self._trim_again(ended_at)
-        elif now_ms() > ended_at + deadlines.ticks:
-            await self._relax()
-            stamped = stamp(erasure.began.caller, playbook.id)
-            return await context.submit(CloseErasure(**stamped, erasure=erasure.id))
+    async def tend(self, erasures: Sequence[Erasure]) -> None:
+        """Does what is due for erasures that have ended, and then waits for the next tick."""
+        playbook, deadlines = self._playbook, await self.hurry(erasures[-1])
+        for erasure in erasures:
+            assert erasure.ended
+            ended_at = erasure.ended.time
+            trimmed_again = any(step.time > ended_at for step in erasure.steps)
+            if playbook.trims and not (playbook.deletion or trimmed_again):
+                if now_ms() > ended_at + deadlines.roll:
+                    await self._trim_again(erasure, ended_at)
+            elif now_ms() > ended_at + deadlines.ticks:
+                await self._relax(erasure)
+                stamped = stamp(erasure.began.caller, playbook.id)
+                await self._context.submit(CloseErasure(**stamped, erasure=erasure.id))
         await asyncio.sleep(self._tick_ms / 1000)
 
-    async def hurry(self) -> Deadlines:
+    async def hurry(self, erasure: Erasure) -> Deadlines:
         """Lowers the settings and appends to each topic."""
         history = {_ROLL: "0"}
         if await self._cluster.describe_one(self._history):
@@ -91,7 +89,7 @@ class BrokerFiles:
         ticked, waits = [0], [roll + self._tick_ms + _RETENTION_CHECK_MS + _delete_delay(history)]
         for topic in (*self._shared, self._names.erasures, *self._changes):
             try:
-                settings = await self._hurry(topic)
+                settings = await self._hurry(topic, erasure)
             except KafkaDown as problem:
                 if not problem.denied:
                     raise
@@ -103,15 +101,15 @@ class BrokerFiles:
             if "compact" in settings.get("cleanup.policy", "compact"):
                 ticked.append(self._compacted_within(topic, settings))
                 waits.append(ticked[-1] + _delete_delay(settings))
-            elif self._playbook.deletion or any(step.runs for step in self._erasure.steps):
+            elif self._playbook.deletion or any(step.runs for step in erasure.steps):
                 kept = sum(int(settings.get(key, _NEVER_MS)) for key in ("retention.ms", _ROLL))
                 waits.append(kept + _RETENTION_CHECK_MS + _delete_delay(settings))
         ticks = max(wait for wait in ticked if wait < _NEVER_MS)
         return Deadlines(roll, ticks, max(waits) if max(waits) < _NEVER_MS else None)
 
-    async def _trim_again(self, ended_at: int) -> None:
+    async def _trim_again(self, erasure: Erasure, ended_at: int) -> None:
         """Appends an event, which starts a new file, and has the topic trimmed up to that."""
-        playbook, id, caller = self._playbook, self._erasure.id, self._erasure.began.caller
+        playbook, id, caller = self._playbook, erasure.id, erasure.began.caller
         attributes = {"id": id, "source": f"/erasures/{id}", "type": "erasure_ended"}
         event = structured(attributes | {"time": format_time(ended_at), "caller": caller})
         await self._context.append(playbook, [event])
@@ -126,10 +124,10 @@ class BrokerFiles:
             )
         )
 
-    async def _relax(self) -> None:
+    async def _relax(self, erasure: Erasure) -> None:
         """Takes back the lowered settings that no other erasure needs."""
         playbooks = self._context.state.replica.catalog.playbooks.values()
-        others = (e for p in playbooks for e in p.erasures.by_id.values() if e is not self._erasure)
+        others = (e for p in playbooks for e in p.erasures.by_id.values() if e is not erasure)
         busy = {other.began.playbook for other in others if not other.closed}
         if self._playbook.id in busy:
             return
@@ -139,18 +137,14 @@ class BrokerFiles:
                 if await self._cluster.describe_one(topic):
                     await self._cluster.setup.reset(topic, key, self._lag)
 
-    async def _hurry(self, topic: str) -> Mapping[str, str] | None:
+    async def _hurry(self, topic: str, erasure: Erasure) -> Mapping[str, str] | None:
         """Gives the topic's settings, or None if there is no such topic."""
         if (described := await self._cluster.describe_one(topic)) is None:
             return None
         settings = await self._cluster.setup.lower(topic, COMPACTION_LAG, self._lag)
         if topic != self._names.views:  # Only folders write there, and they do so every second.
             # A changes topic may have any key, but none with the erasure's id.
-            key = (
-                _TICK_KEY
-                if topic in self._names.own_topics()
-                else f"{_TICK_KEY}/{self._erasure.id}"
-            )
+            key = _TICK_KEY if topic in self._names.own_topics() else f"{_TICK_KEY}/{erasure.id}"
             for partition in range(described.partitions):
                 await self._writer.append([ProducerRecord(topic, None, (), key, partition)])
         return settings

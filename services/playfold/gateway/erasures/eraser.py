@@ -102,6 +102,7 @@ class Eraser:
 
     async def _carry_out(self, playbook: Playbook, erasure: Erasure) -> None:
         await self._repeat(erasure, lambda: erasure.ended, partial(self._step, playbook, erasure))
+        self._counted_runs.pop(erasure.id, None)
         await self._repeat(erasure, lambda: erasure.closed, partial(self._scrub, playbook, erasure))
 
     async def _repeat(
@@ -223,7 +224,7 @@ class Eraser:
         return True
 
     async def _end(self, playbook: Playbook, erasure: Erasure, *remnants: Remnant) -> None:
-        deadlines = await BrokerFiles(self._context, self._writer, playbook, erasure).hurry()
+        deadlines = await BrokerFiles(self._context, self._writer, playbook).hurry(erasure)
         stamped = stamp(erasure.began.caller, playbook.id)
         # By its time, a later step is known to be the history's last trim.
         stamped["time"] = max([stamped["time"], *(step.time for step in erasure.steps)])
@@ -233,13 +234,25 @@ class Eraser:
         )
 
     async def _scrub(self, playbook: Playbook, erasure: Erasure) -> None:
-        self._counted_runs.pop(erasure.id, None)
-        if erasure.history_end:  # Each time, as a gateway that lagged may have stored them again.
-            await self._store(erasure.id, None)
-        await BrokerFiles(self._context, self._writer, playbook, erasure).tend()
+        """The task of a playbook's oldest open erasure sees to the brokers' files for them all."""
 
-    async def _store(self, erasure: str, terms: ErasureTerms | None) -> None:
-        value = ERASURE_TERMS.encode(terms) if terms else None
+        def open_ones() -> list[Erasure]:
+            return [one for one in playbook.erasures.by_id.values() if one.ended and not one.closed]
+
+        await self._remove_terms([erasure])
+        await self._state.replica.changed.until(lambda: erasure.closed or open_ones()[0] is erasure)
+        if not erasure.closed:
+            # Again, as a gateway that lagged may have stored some after their erasure ended.
+            await self._remove_terms(open_ones()[1:])
+            await BrokerFiles(self._context, self._writer, playbook).tend(open_ones() or [erasure])
+
+    async def _remove_terms(self, erasures: list[Erasure]) -> None:
+        topic, ids = self._cluster.names.erasures, [e.id for e in erasures if e.history_end]
+        if ids:
+            await self._writer.append([ProducerRecord(topic, None, (), id) for id in ids])
+
+    async def _store(self, erasure: str, terms: ErasureTerms) -> None:
+        value = ERASURE_TERMS.encode(terms)
         await self._writer.append(
             [ProducerRecord(self._cluster.names.erasures, value, (), erasure)]
         )
