@@ -41,7 +41,7 @@ test: install
 	$(BIN)/pytest -n 3 $(GROUPED)
 
 test-slow: install
-	$(BIN)/pytest -n 2 $(GROUPED) -m slow --ignore tests/chaos --ignore tests/manual/test_installing.py
+	$(BIN)/pytest -n 3 $(GROUPED) -m slow --ignore tests/chaos --ignore tests/manual/test_installing.py
 
 test-install: install
 	$(BIN)/pytest -m slow tests/manual/test_installing.py

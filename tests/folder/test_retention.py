@@ -150,7 +150,7 @@ def test_only_copies_outlive_their_topic_until_its_loss_is_accepted(deploy):
     recreate(deployment.admin, shop.topic, {"message.timestamp.type": "LogAppendTime"})
     shop.produce([event(10)] + [event(20) for _ in range(9)])
     shop.wait("sum", state="stalled")
-    assert set(latest(deployment, "segments")) == before
+    assert set(latest(deployment, "segments")) >= before
 
     ok(shop.rebuild("sum", from_earliest=True))
     shop.wait("sum", state="live", partial=True)

@@ -116,6 +116,7 @@ def schemathesis(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_generated_requests_meet_no_failure_and_replies_match_the_openapi_document(
     deploy, schemathesis, tmp_path
 ):

@@ -30,7 +30,7 @@ def test_a_restart_reads_only_new_records_unless_the_cache_is_damaged(deploy, tm
     # A process counts a stray record when it reads it, which shows where its reading began.
     both = [deployment.prefix + name for name in ("jobs", "runs")]
     for topic in both:
-        producer.produce(topic, b"stray", partition=0)
+        producer.produce(topic, b"stray", b"any key", partition=0)
     producer.flush()
     ok(shop.start("workflow", "quick", run_id="first"))
 

@@ -90,7 +90,7 @@ def test_confluent_clouds_limits_with_only_the_documented_acls(kafka, tmp_path):
         first, second = lines_about(cloud, "texts")
         assert "segment.bytes=33554432, min.cleanable.dirty.ratio=0.2" in first["message"]
         assert (second["level"], "may outlast" in second["message"]) == ("warning", True)
-        assert lines_about(cloud, "jobs") == []
+        assert [one["level"] for one in lines_about(cloud, "jobs")] == ["info"]
 
         sasl = {key: str(value) for key, value in cloud.config_of("gateway").items()}
         gateway = {"bootstrap": kafka.bootstrap, "librdkafka": sasl}
