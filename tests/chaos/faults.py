@@ -110,6 +110,8 @@ class Faults:
         victim.process.send_signal(signal.SIGCONT)
 
     def kill_broker(self):
+        # A replica that is away for longer than tombstones stay keeps the keys that they removed.
+        self._configure(f"{self.deployment.prefix}views", {"delete.retention.ms": "3600000"})
         node = self.rng.choice(list(self.kafka.nodes))
         self.kafka.nodes[node].kill()
         self.wait_until_current()  # No service may wait for it to come back.
