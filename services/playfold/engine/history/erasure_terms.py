@@ -1,5 +1,6 @@
 """The erasures topic, which has each erasure's terms for as long as it is under way."""
 
+import asyncio
 from contextlib import aclosing
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from msgspec import Struct
 
 from playfold.engine.events.terms import Terms
 from playfold.platform.formats import Formats
-from playfold.platform.kafka import Cluster, KafkaDown, Reader
+from playfold.platform.kafka import Cluster, Reader
 
 
 class ErasureTerms(Struct, frozen=True, dict=True):
@@ -43,8 +44,11 @@ ERASURE_TERMS: Formats[ErasureTerms] = Formats("erasures", [ErasureTerms])
 async def read_terms(cluster: Cluster, erasure: str) -> ErasureTerms | None:
     """None before they are stored, and once they are removed. Raises `KafkaDown`."""
     topic, value = cluster.names.erasures, None
-    if (held := (await cluster.ranges(topic, [0])).get(0)) is None:
-        raise KafkaDown(f"read {topic}", "it does not exist")
+    if not (ranges := await cluster.ranges(topic, [0])):
+        await asyncio.sleep(1)  # One broker's metadata can be stale, so it takes two checks.
+        ranges = await cluster.ranges(topic, [0])
+    if (held := ranges.get(0)) is None:
+        return None
     with Reader(cluster.clients, small=True) as reader:
         async with aclosing(reader.between((topic, 0), held.start, held.stop)) as batches:
             async for batch in batches:

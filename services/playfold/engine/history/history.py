@@ -11,9 +11,10 @@ from playfold.engine.catalog.model import Playbook
 from playfold.engine.events.page import Page
 from playfold.engine.history.directory import SegmentEntry, between, consecutive, earliest
 from playfold.engine.history.pager import Pager
-from playfold.engine.history.segment_reader import SegmentReader
+from playfold.engine.history.segment_reader import SegmentLost, SegmentReader
 from playfold.engine.history.source import HistorySource
 from playfold.platform.kafka import Reader
+from playfold.platform.kafka.reader import RecordsDeleted
 from playfold.platform.topic_metadata import TopicMetadata
 
 
@@ -47,10 +48,18 @@ class History:
         return Origin(self.id, self.start)
 
     async def pages(self, start: int, stop: int) -> AsyncGenerator[Page]:
-        """The records between two positions that it has. Duplicates are marked only if sealed."""
-        async with aclosing(self._sealed_pages(start, stop)) as pages:
-            async for page in pages:
-                yield page
+        """The records between two positions that it has. Duplicates are marked only if sealed.
+
+        Raises `RecordsDeleted` if the topic is trimmed meanwhile. A newer `History` then has them.
+        """
+        try:
+            async with aclosing(self._sealed_pages(start, stop)) as pages:
+                async for page in pages:
+                    yield page
+        except SegmentLost as lost:
+            if lost.entry.location:
+                raise
+            raise RecordsDeleted(self.source.partition[0], lost.entry.start) from None
         if (position := max(start, self._sealed_end)) >= stop:
             return
         async with self.source.readers:
