@@ -30,7 +30,7 @@ _LOOKUP_OVERHEAD = 500
 
 class _CacheKey(NamedTuple):
     build: tuple[str, int]
-    """Its id, and the version that it serves."""
+    """Its `build_key` and version. An id would not do, as an imported copy has the same ids."""
     input: bytes
     key: str | None = None
     view: int | None = None
@@ -121,8 +121,7 @@ class Answers:
     def _forget_dropped(self, build: str, keys: Collection[bytes]) -> None:
         if keys or build in self._checkpoints.heads:
             return
-        id = build.rpartition("/")[2]
-        for entry in [entry for entry in self._cache if entry.build[0] == id]:
+        for entry in [entry for entry in self._cache if entry.build[0] == build]:
             del self._cache[entry]
         for sandbox_key in (build, metrics_sandbox_key(build)):
             self._engine.sandboxes.release(sandbox_key)
@@ -180,7 +179,7 @@ class HeldViews:
 
     @property
     def _build(self) -> tuple[str, int]:
-        return self.view.build.id, self.view.build.version.number
+        return build_key(self.view.build), self.view.build.version.number
 
     async def _answer(
         self, inputs: Sequence[bytes], keys: Sequence[str], views: Sequence[bytes]

@@ -111,7 +111,8 @@ class Snapshots:
         build = self._state.checkpoints.serving(definition)
         document = await self._engine.document(build.version.source)
         now, head = await self._expiry_time(playbook, build), self._state.checkpoints.of(build)
-        if build is not self._state.checkpoints.serving(definition):
+        retired = playbook.retired or definition.retired
+        if retired or build is not self._state.checkpoints.serving(definition):
             return await self.take_to_inspect(id, name, max_age_seconds)
         # A build that stalled before it began has a head without keys, whatever its document.
         began = isinstance(head, KeyedHead) or not document.keying
