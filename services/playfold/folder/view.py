@@ -242,23 +242,22 @@ class View:
         self._on_progress()
 
     async def _load_fold(self) -> Folding:
-        engine, build = self._context.engine, self.build
-        self._folding = self._folding or Folding(
-            engine,
-            self.key,
-            await engine.document(build.version.source),
-            self._begun,
-            emitter=Emitter(
-                build.playbook,
-                build.name,
-                build.version.number,
-                self._start_of_rules,
-                build.former_ids,
-            ),
-            skip=build.skip,
-            low_priority=True,
-            expiry=self._expiry,
-        )
+        while self._folding is None:
+            build = self.build
+            document = await self._context.engine.document(build.version.source)
+            if build is not self.build:  # A save that keeps the view came meanwhile.
+                continue
+            version, start = build.version.number, self._start_of_rules
+            self._folding = Folding(
+                self._context.engine,
+                self.key,
+                document,
+                self._begun,
+                emitter=Emitter(build.playbook, build.name, version, start, build.former_ids),
+                skip=build.skip,
+                low_priority=True,
+                expiry=self._expiry,
+            )
         return self._folding
 
     def _start_of_rules(self) -> int:
