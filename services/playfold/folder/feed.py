@@ -229,8 +229,9 @@ class Feed:
                         return
 
         def behind() -> bool:
-            positions = [*self._cursors.values(), *[self.position] * self._held]
-            return any(position < end for position in positions)
+            if self._held and self.position < end:
+                return True
+            return any(position < end for position in self._cursors.values())
 
         if not behind():
             await first(new_record(), self._cursor_moved.until(behind))

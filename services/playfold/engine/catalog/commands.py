@@ -8,7 +8,7 @@ from playfold.engine.events.wrapping.options import SourceOptions
 from playfold.platform.formats import Formats, Identified
 
 SEMANTICS = 1
-"""Names the rules for reading events, dropping duplicates and counting steps."""
+"""The version of the rules for reading events, dropping duplicates and counting steps."""
 
 
 class Origin(Struct, frozen=True):
@@ -45,7 +45,7 @@ class RetirePlaybook(Command, frozen=True):
 
 
 class DeletePlaybook(Command, frozen=True):
-    """Begins an erasure of everything. When that ends, only the playbook's id is still taken."""
+    """Begins to erase the whole playbook. Afterwards only its id remains, and cannot be reused."""
 
 
 class SaveDefinition(Command, frozen=True):
@@ -58,11 +58,11 @@ class SaveDefinition(Command, frozen=True):
 
 
 class ReviseDefinition(SaveDefinition, frozen=True):
-    """A save that may keep the view, or roll it. Unlike a plain one, it revives a retired name."""
+    """A save that may keep the view or roll it. Unlike its base, it can revive a retired name."""
 
     view: Literal["rebuild", "roll", "keep"]
     abandons: tuple[str, ...] = ()
-    """With `keep`, the latest builds, by id, if the view to keep is the one before them."""
+    """With `keep`: the ids of the latest builds, to give up in favour of the one before them."""
     history_end: Origin | None = None
     """Given if the version emits events or is triggered by them. Earlier events cause nothing."""
     origin: Origin | None = None
@@ -83,7 +83,7 @@ class RebuildView(Command, frozen=True):
 
 
 class RollView(RebuildView, frozen=True):
-    """A rebuild beside the view that is live."""
+    """A rebuild during which the live view goes on folding and answering."""
 
 
 class ContinueView(Command, frozen=True):
@@ -108,14 +108,14 @@ class RemoveSource(Command, frozen=True):
 
 
 class SetRetention(Command, frozen=True):
-    """None keeps them for ever."""
+    """How long the topic keeps records, and the segments keep events. None means for ever."""
 
     keep_records_ms: int | None
     keep_events_ms: int | None
 
 
 class BeginErasure(Command, frozen=True):
-    """What to erase is not here but in the erasures topic, from which it can be removed."""
+    """The terms to erase are stored in the erasures topic, from which they can later be removed."""
 
     history_end: Origin
     limit: int
@@ -149,7 +149,7 @@ class Remnant(Struct, frozen=True):
 
 
 class EndErasure(Command, frozen=True):
-    """No route shows the data any more, apart from the remnants."""
+    """Records that no route shows the erased data any more, apart from the remnants."""
 
     erasure: str
     remnants: tuple[Remnant, ...]
@@ -158,7 +158,7 @@ class EndErasure(Command, frozen=True):
 
 
 class CloseErasure(Command, frozen=True):
-    """Nothing is left to do for the brokers' files."""
+    """Records that the erasure has nothing left to do about the brokers' log files."""
 
     erasure: str
 

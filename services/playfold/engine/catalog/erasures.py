@@ -14,7 +14,7 @@ _OFFSET = np.dtype("<i8")
 
 
 def pack_offsets(offsets: Sequence[int]) -> bytes:
-    """They ascend, so their differences are small and compress well."""
+    """Compresses ascending offsets as their differences, which are small."""
     return zstandard.compress(np.diff(np.array(offsets, _OFFSET), prepend=0).tobytes())
 
 
@@ -26,7 +26,7 @@ def unpack_offsets(packed: bytes) -> Array:
 class Erasure:
     began: Command
     history_end: Origin | None
-    """At the request. None if it deletes the whole playbook."""
+    """Where the history ended when it was requested. None if it deletes the whole playbook."""
     steps: list[EraseEvents] = field(default_factory=list)
     ended: EndErasure | None = None
     closed: bool = False
@@ -40,12 +40,12 @@ class Erasure:
 class Erasures:
     by_id: dict[str, Erasure] = field(default_factory=dict)
     steps: list[EraseEvents] = field(default_factory=list)
-    """Of all of them, in the order in which the folder carries them out."""
+    """The steps of all erasures, in the order in which the folder carries them out."""
     _offsets: dict[str, Array] = field(default_factory=dict)
 
     @property
     def under_way(self) -> list[Erasure]:
-        """Those whose data a route may still show, oldest first."""
+        """The erasures that have not ended, oldest first. A route may still show their data."""
         return [erasure for erasure in self.by_id.values() if not erasure.ended]
 
     def get(self, id: str) -> Erasure:
@@ -60,7 +60,7 @@ class Erasures:
         self._offsets.pop(step.searched_to.history_id, None)
 
     def offsets(self, history_id: str) -> Array:
-        """Of the erased records, ascending."""
+        """The offsets of the erased records, ascending."""
         if history_id not in self._offsets:
             steps = (step for step in self.steps if step.searched_to.history_id == history_id)
             parts = [np.empty(0, _OFFSET), *(unpack_offsets(step.offsets) for step in steps)]

@@ -35,7 +35,7 @@ from playfold.engine.catalog.commands import (
 )
 from playfold.engine.catalog.erasures import Erasure
 from playfold.engine.catalog.imports import Imports
-from playfold.engine.catalog.model import RECALL, Build, Change, Definition, Playbook, Version, noun
+from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook, noun
 from playfold.platform.formats import UnknownFormat
 from playfold.platform.problems import Conflict, NotFound, quoted
 
@@ -60,7 +60,7 @@ class Catalog:
         return min(range(partitions), key=lambda partition: used[partition])
 
     def check(self, command: Command) -> None:
-        """Raises the problem that applying the command now would meet."""
+        """Raises the `Problem` with which `apply` would now refuse the command, if any."""
         if isinstance(command, CreatePlaybook):
             self.require_free(command.playbook)
             return self.imports.require_topic_free(command)
@@ -169,9 +169,8 @@ class Catalog:
             case RetireDefinition():
                 definition = playbook.definition(command.type, command.name)
                 if not definition.retired:
-                    definition.retired, definition.retired_builds = True, len(definition.builds)
-                    definition.retired_versions = len(definition.versions)
-                    _announce(playbook, "definition_retired", definition, command)
+                    definition.retired_builds = len(definition.builds)
+                    playbook.retire_definition(definition, command)
             case SetRetention():
                 playbook.keep_records_ms = command.keep_records_ms
                 playbook.keep_events_ms = command.keep_events_ms
@@ -203,23 +202,18 @@ class Catalog:
         definition = playbook.definitions.setdefault(
             (command.type, command.name), Definition(command.type, command.name)
         )
-        is_new, definition.retired = definition.retired or not definition.versions, False
+        is_new = definition.retired or not definition.versions
         if not is_new and definition.current.source == command.source:
             return
-        number = len(definition.versions) + 1
         end = command.history_end if isinstance(command, ReviseDefinition) else None
-        definition.versions.append(
-            Version(number, command.source, command.time, command.caller, end)
-        )
-        event_type = "definition_created" if is_new else "definition_updated"
-        _announce(playbook, event_type, definition, command)
+        playbook.add_version(definition, command.source, end, command)
         view = "rebuild"
         if isinstance(command, ReviseDefinition) and not is_new:
             view = command.view if _abandon(definition.builds, command.abandons) else "roll"
         if command.type == RECALL and view == "keep":
             definition.builds[-1] = replace(definition.builds[-1], version=definition.current)
         elif command.type == RECALL:
-            # A new fold meets the events that the last one skipped.
+            # A new version starts with nothing skipped, since its fold may cope with those events.
             origin, skip, continues = playbook.origin, frozenset[int](), None
             if isinstance(command, ReviseDefinition):
                 origin = playbook.origin = command.origin or origin
@@ -264,17 +258,13 @@ class Catalog:
 
 
 def _abandon(builds: list[Build], ids: tuple[str, ...]) -> bool:
-    """Makes the build before these the latest again. Says no if another has begun since them."""
+    """Makes the build before `ids` the latest again. False if another has begun since them."""
     if not ids:
         return True
     if tuple(build.id for build in builds[-len(ids) :]) != ids:
         return False
     builds.append(builds.pop(-len(ids) - 1))
     return True
-
-
-def _announce(playbook: Playbook, type: str, definition: Definition, command: Command) -> None:
-    playbook.changes.append(Change(type, definition, definition.current.number, command))
 
 
 def _is_retired(playbook: Playbook, command: SaveDefinition) -> bool:

@@ -1,7 +1,7 @@
-"""A playbook as the commands that an archive holds, and the playbooks that are being imported.
+"""Imports that are under way, and a playbook's catalog state as the commands of an archive.
 
-An import holds its id from `BeginImport` on, for as long as its history topic exists. So no other
-playbook adopts that topic, and deleting the topic gives the import up.
+An import reserves its playbook id from `BeginImport` on, for as long as its history topic exists.
+So no other playbook can take over that topic, and deleting the topic abandons the import.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from playfold.engine.catalog.commands import (
     ImportChange,
     Origin,
 )
-from playfold.engine.catalog.model import RECALL, Build, Change, Definition, Playbook, Version
+from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
 from playfold.platform.problems import Conflict, quoted
 
 
@@ -48,7 +48,10 @@ class Imports:
             playbook.definition(command.type, command.name)
 
     def new_playbook(self, command: CreatePlaybook) -> Playbook:
-        """It takes the partition of any import that it replaces, so its folder can clean up."""
+        """Creates a playbook, in place of any unfinished import with its id.
+
+        It gets that import's partition, so that its folder can delete what the import left.
+        """
         origin = Origin(command.history_id, 0)
         old = self.unfinished.pop(command.playbook, None)
         if old is None or old.imported is None:
@@ -67,16 +70,10 @@ class Imports:
         assert playbook.imported
         blank = Definition(command.type, command.name, exported_at=playbook.imported.exported_at)
         definition = playbook.definitions.setdefault((command.type, command.name), blank)
-        versions = definition.versions
         if command.source is None:
-            event_type = "definition_retired"
-            definition.retired, definition.retired_versions = True, len(versions)
+            playbook.retire_definition(definition, command)
         else:
-            is_new, definition.retired = definition.retired or not versions, False
-            event_type = "definition_created" if is_new else "definition_updated"
-            number, end = len(versions) + 1, command.history_end
-            versions.append(Version(number, command.source, command.time, command.caller, end))
-        playbook.changes.append(Change(event_type, definition, len(versions), command))
+            playbook.add_version(definition, command.source, command.history_end, command)
 
     def add_build(self, command: ImportBuild, order: int) -> None:
         playbook = self.unfinished[command.playbook]
@@ -105,6 +102,7 @@ class Imports:
 
 
 def beginning(playbook: Playbook, id: str, exported_at: int, end: Origin) -> BeginImport:
+    """The first command of the playbook's archive."""
     created = asdict(replace(playbook.created, id=id))
     return BeginImport(
         **{name: created[name] for name in CreatePlaybook.__struct_fields__},
@@ -121,7 +119,7 @@ def beginning(playbook: Playbook, id: str, exported_at: int, end: Origin) -> Beg
 
 
 def as_commands(playbook: Playbook) -> Iterator[Command]:
-    """What follows its `beginning`. The sources come last, and are applied after `EndImport`."""
+    """The rest of the archive's commands. The sources come last, and apply after `EndImport`."""
     for change in playbook.changes:
         definition, made = change.definition, change.command
         stamp = made.id, made.time, made.caller, playbook.id, definition.type, definition.name

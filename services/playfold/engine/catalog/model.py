@@ -41,9 +41,10 @@ class Build:
     playbook: str
     name: str
     version: Version
-    """The latest that it serves. A save that keeps the view replaces this."""
+    """The version that it serves. A save that keeps the view replaces it with the new one."""
     origin: Origin
     skip: frozenset[int]
+    """The offsets of events that an operator chose to leave out."""
     partial: bool
     order: int
     """Its place among all builds, by the order of their commands."""
@@ -57,7 +58,7 @@ class Build:
     erasure: str | None = None
     """The erasure that began it, if one did."""
     former_ids: tuple[FormerId, ...] = ()
-    """Of its playbook."""
+    """The ids that its playbook had before it was imported."""
 
 
 @dataclass(slots=True)
@@ -70,10 +71,11 @@ class Definition:
     retired_builds: int = 0
     """How many of the builds date from before it was last retired. None of those may answer."""
     retired_versions: int = 0
+    """How many of the versions date from before it was last retired."""
     tainted: set[str] = field(default_factory=set)
     """The builds that may hold erased data, by id. They are dropped as soon as they can be."""
     exported_at: int = 0
-    """If it was imported. Its timers' due times until then belong to the playbook it came from."""
+    """When its archive was made, if it was imported. Timers due before then do not fire here."""
 
     @property
     def lineage(self) -> list[Build]:
@@ -160,6 +162,23 @@ class Playbook:
             raise NotFound(
                 f"The playbook {self.id!r} has no {noun(type)} {quoted(name)}."
             ) from None
+
+    def add_version(
+        self, definition: Definition, source: str, history_end: Origin | None, command: Command
+    ) -> None:
+        """Appends a version, and the change to announce. A retired definition is revived."""
+        number = len(definition.versions) + 1
+        is_new, definition.retired = definition.retired or number == 1, False
+        definition.versions.append(
+            Version(number, source, command.time, command.caller, history_end)
+        )
+        event_type = "definition_created" if is_new else "definition_updated"
+        self.changes.append(Change(event_type, definition, number, command))
+
+    def retire_definition(self, definition: Definition, command: Command) -> None:
+        number = len(definition.versions)
+        definition.retired, definition.retired_versions = True, number
+        self.changes.append(Change("definition_retired", definition, number, command))
 
     def source(self, name: str) -> AddSource:
         try:

@@ -124,11 +124,17 @@ def view_age_ms(head: Head, heartbeat_age_ms: int, now: int) -> int:
 
 
 def function_standing(
-    playbook: Playbook, definition: Definition, checkpoints: Checkpoints, **times: int
+    playbook: Playbook,
+    definition: Definition,
+    checkpoints: Checkpoints,
+    *,
+    end: int,
+    age_ms: int,
+    now: int,
 ) -> Standing:
     """Of the build that serves, with any that is rolling. The rest is as for `standing_of`."""
     serving, latest = checkpoints.serving(definition), definition.builds[-1]
-    standing = standing_of(playbook, serving, checkpoints, **times)
+    standing = standing_of(playbook, serving, checkpoints, end=end, age_ms=age_ms, now=now)
     if emits := checkpoints.emits.get(emit_key(playbook.id, definition.name)):
         standing = replace(standing, emitted=emits.emitted, too_deep=emits.too_deep)
     if cursor := checkpoints.changes.get(changes_key(playbook.id, definition.name)):
@@ -138,7 +144,8 @@ def function_standing(
         standing = replace(standing, changes=ChangesTopic(cursor.topic, state, cursor.error))
     if serving is latest:
         return standing
-    return replace(standing, rolling=standing_of(playbook, latest, checkpoints, **times))
+    rolling = standing_of(playbook, latest, checkpoints, end=end, age_ms=age_ms, now=now)
+    return replace(standing, rolling=rolling)
 
 
 def standing_of(

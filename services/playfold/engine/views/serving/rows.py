@@ -19,7 +19,7 @@ MAX_CURSOR_CHARACTERS = 400
 # A size is known only once the view is read, so a page of large views is a short one.
 _READ_BYTES = 16 << 20
 # A scan that passes over many keys lets other requests run after this many.
-_STEPS_PER_TURN = 500
+STEPS_PER_TURN = 500
 
 Order = Literal["key", "-key", "rank", "-rank"]
 
@@ -93,7 +93,7 @@ async def _by_key(
     for steps, (key, state) in enumerate(walk, 1):
         if not has_expired(state, view.expired_by):
             yield _Found(key, key, state)
-        if steps % _STEPS_PER_TURN == 0:
+        if steps % STEPS_PER_TURN == 0:
             await asyncio.sleep(0)
 
 
@@ -128,7 +128,7 @@ async def _first_places(
         elif (other := order.place(*item)) and other >= start and not has_expired(item[1], by):
             insort(from_keys, other)
             del from_keys[count:]
-        if steps % _STEPS_PER_TURN == 0:
+        if steps % STEPS_PER_TURN == 0:
             await asyncio.sleep(0)
     return from_index
 

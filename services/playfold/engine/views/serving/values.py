@@ -12,7 +12,7 @@ from playfold.engine.sandbox.key_views import KeyViews
 from playfold.engine.sandbox.results import Answer, Fault, Question
 from playfold.engine.views.records import ONLY_KEY, build_key
 from playfold.engine.views.series import Series, UnfitValue, read_series
-from playfold.engine.views.serving.rows import key_span, read_rows
+from playfold.engine.views.serving.rows import STEPS_PER_TURN, key_span, read_rows
 from playfold.engine.views.serving.snapshots import Snapshot
 from playfold.platform.clock import now_ms
 
@@ -23,14 +23,12 @@ MAX_FAILURES = 100
 
 # A failure ends a call, and the rest of its batch is sent again. So batches are small.
 _KEYS_PER_BATCH = 32
-_STEPS_PER_TURN = 500
 
 
 @dataclass(slots=True)
 class Failure:
     """The first of a metric's values that failed, and how many did."""
 
-    metric: ViewMetric
     fault: Fault
     count: int = 0
 
@@ -57,7 +55,7 @@ class Values:
                 result = Fault("unfit", str(error))
         # The fault's own line is one of the generated module, and not of the document.
         fault = Fault(result.kind, result.error, metric.value.line, key)
-        self.failures.setdefault(metric.name, Failure(metric, fault)).count += 1
+        self.failures.setdefault(metric.name, Failure(fault)).count += 1
 
     def has_given_up(self, metric: ViewMetric) -> bool:
         return metric.name in self.failures and self.failures[metric.name].count >= MAX_FAILURES
@@ -68,7 +66,10 @@ def metrics_sandbox_key(build: str) -> str:
 
 
 async def read_values(engine: Engine, view: Snapshot) -> Values:
-    """Call it as soon as the view is taken. Raises `SandboxUnavailable`."""
+    """Evaluates the view's metrics. Raises `SandboxUnavailable`.
+
+    No await may come between taking the snapshot and this call: see `Snapshot.scan`.
+    """
     document = view.document
     keys, more = await _first_keys(view) if document.keying else ([ONLY_KEY], False)
     values = Values(document.metrics, view.age_ms, view.build.partial, truncated=more)
@@ -124,7 +125,7 @@ async def _first_keys(view: Snapshot) -> tuple[list[str], bool]:
             if len(keys) == MAX_KEYS:
                 return keys, True
             keys.append(key.decode())
-        if steps % _STEPS_PER_TURN == 0:
+        if steps % STEPS_PER_TURN == 0:
             await asyncio.sleep(0)
     return keys, False
 
