@@ -65,14 +65,14 @@ class Adoption:
     async def commit(
         self, write: Callable[[list[Write], list[ProducerRecord], list[KeyWrites]], Awaitable[None]]
     ) -> None:
-        """For the task's loop to call, since it alone uses the partition's transactions."""
+        """Writes any batch that is waiting. The task's commit loop calls it, as the only writer."""
         if self._due:
             await write(self._due[0], [], self._due[1])
             self._due = None
             self._committed.fire()
 
     async def _adopt(self) -> set[str]:
-        """Gives the keys of the segments topic that can then be deleted."""
+        """Writes the staged records, and returns the segments topic's keys that can now go."""
         playbook, imported = self._playbook, self._playbook.imported
         history_id = imported.end.history_id if imported else ""
         unwanted, writes, size, number = set[str](), list[Write](), 0, 0
@@ -96,7 +96,7 @@ class Adoption:
         return unwanted
 
     def _unadopted(self, carried: CarriedRecord) -> tuple[list[Write], list[KeyWrites]]:
-        """What is still to be written of it."""
+        """The writes for a staged record, or none if an earlier attempt has committed it."""
         if self._playbook.id in self._checkpoints.announced:
             return [], []
         key, record = f"{self._playbook.id}/{carried.key}", RECORDS.decode(carried.value)

@@ -92,7 +92,7 @@ def _of_definition(change: Change) -> Outgoing:
 
 
 def _of_bot(line: Line) -> Outgoing:
-    """With ids and no text: a history is kept for ever, and agents read it."""
+    """A bot's change, with ids and no text: a history is kept for ever, and agents read it."""
     command = line.command
     about = {"bot": command.bot, "memory": line.memory, "card": line.card, "change": line.change}
     return structured(

@@ -10,7 +10,7 @@ _MAX_SELECTIONS = 64
 
 
 class Backlog:
-    """They are folded together, since each sandbox call ends with a check of the whole view."""
+    """Joins waiting selections into one, as each sandbox call ends by checking the whole view."""
 
     def __init__(self) -> None:
         self._waiting: list[Selection] = []

@@ -11,9 +11,9 @@ from playfold.platform.kafka import Cluster
 from playfold.platform.signals import Signal, alongside
 
 RECENT_CHANGES = 200
-"""Kept for each playbook. Older ones that still need announcing are read from Kafka again."""
+"""How many changes stay in memory for each playbook. Older ones are read from Kafka again."""
 BACKLOG_SECONDS = 300
-"""How long those are kept, since their playbook may move to another folder before it needs them."""
+"""How long changes that were read again are kept, in case their playbook has moved away."""
 
 
 class BotChanges:

@@ -1,7 +1,7 @@
-"""Bringing a function's changes topic into line with the version of its view that answers.
+"""Synchronising a function's changes topic with the build of its view that answers.
 
 A checkpoint carries its own changes to the topic (`outputs.py`). That is enough until the topic is
-new, or has missed some, or another build takes over. Then, a batch to a transaction:
+new, or has missed some, or another build takes over. Then, one batch per transaction:
 
 1. Point the cursor at the build, so that its checkpoints write to the topic from now on.
 2. Sweep: read the topic, and write a tombstone for each key that the build lacks.
@@ -61,7 +61,7 @@ class Target(NamedTuple):
             return cls(None, None)
         build, _ = checkpoints.last_live(definition) or (None, None)
         source = (build.version if build else definition.current).source
-        # Most documents are thus never parsed for this.
+        # Searching the text saves parsing the many documents that have no `changes`.
         return cls(source, build) if "changes" in source else cls(None, None)
 
 
@@ -71,7 +71,7 @@ class _Overtaken(Exception):
 
 class _Turn(NamedTuple):
     cursor: ChangesCursor | None
-    """The one that the batch follows."""
+    """The cursor that must still be the committed one when the batch is written."""
     read: Callable[[], Batch]
     done: asyncio.Future[None]
 
@@ -88,9 +88,9 @@ class ChangesMirror:
     ) -> None:
         self.target = target
         self.cursor_changed = Signal()
-        """To be fired after a commit that may have changed it, even an earlier mirror's."""
+        """The committer fires it after any commit that may have changed the cursor."""
         self.waiting_since = 0.0
-        """When it asked for a turn, or 0 if it needs none."""
+        """Since when it has had a batch waiting for `take_turn`, or 0 if it has none."""
         self._name = name
         self._key = changes_key(playbook, name)
         self._topic = context.cluster.names.changes(playbook, name)
@@ -158,7 +158,11 @@ class ChangesMirror:
                 await backoff.wait()
 
     async def _align(self, build: str, *, wanted: bool) -> None:
-        """A topic that is no longer wanted is emptied, since it would go stale, and then let go."""
+        """Makes the topic hold the build's keys and no others.
+
+        If it is no longer `wanted`, it is emptied so that it does not go stale, and its cursor is
+        deleted.
+        """
         cursor = self._cursor
         if not wanted and await self._cluster.describe_one(self._topic) is None:
             return await self._commit(cursor, lambda: (None, []))
@@ -213,7 +217,10 @@ class ChangesMirror:
         return replace(cursor, state="current", next_key=None), records
 
     async def _report(self, problem: Problem, *, wanted: bool = True) -> None:
-        """A topic that is not wanted is let go as it is, if only an operator could mend it."""
+        """Marks the topic as failed.
+
+        If it is not `wanted` and only an operator could mend it, its cursor is deleted instead.
+        """
         lasts = isinstance(problem, Conflict) or (isinstance(problem, KafkaDown) and problem.denied)
         failed = ChangesCursor("failed", self._topic, error=problem.detail)
         new = failed if wanted or not lasts else None
@@ -223,7 +230,7 @@ class ChangesMirror:
                 await self._commit(cursor, lambda: (new, []))
 
     async def _commit_keys(self, cursor: ChangesCursor, read: Callable[[], Batch]) -> None:
-        """Checks first, as a commit to a missing topic holds up the views until it times out."""
+        """Checks the topic first: a commit to a missing one blocks views until it times out."""
         if cause := unwritable(await self._cluster.describe_one(self._topic)):
             raise KafkaDown(f"write to {self._topic}", cause)
         await self._commit(cursor, read)

@@ -5,7 +5,7 @@
 3. Write the changed keys, then the heads, then any heartbeat, in one transaction. It also has the
    events that the views emitted, and the records of their changes topics.
 4. Apply the same records to the local state store.
-5. Give one changes topic that is being brought into line a transaction of its own.
+5. If any changes topics are being synchronised, commit one's next batch in its own transaction.
 """
 
 import logging
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 # An unkeyed view, or one with so little to write, never waits behind views with much.
 _LIGHT_WEIGHT = 64 << 10
-# A task whose cache fails at once goes on for this long, for the sake of its unkeyed views.
+# The least time between two restores. If the cache keeps failing, unkeyed views commit meanwhile.
 _WITHOUT_CACHE_SECONDS = 5.0
 
 TOMBSTONES_PER_COMMIT = 5000
@@ -69,7 +69,7 @@ class Committer:
         self._restored_at = time.monotonic()
 
     async def commit(self, folders: list[PlaybookFolder], heartbeat: Heartbeat | None) -> bool:
-        """Says whether work is left that did not fit in this transaction."""
+        """Commits the views that have changed. Returns whether another commit is needed at once."""
         changed = [view for f in folders for view in f.changed(everything=heartbeat is not None)]
         sealed = [Sealed(v, v.pending.head, v.pending.seal()) for v in _fitting(changed)]
         left_over = len(sealed) < len(changed)
@@ -111,7 +111,7 @@ class Committer:
     async def _write_with_outputs(
         self, writes: list[Write], keys: list[KeyWrites], plan: Plan
     ) -> bool:
-        """False if another topic may have failed the transaction, which can then be tried anew."""
+        """Commits. False if it was aborted and an output topic may be the cause, so retry."""
         began = time.monotonic()
         try:
             await self.write(writes, plan.records, keys)
@@ -158,7 +158,7 @@ class Committer:
     def _with_cursors(
         self, others: list[ProducerRecord], writes: list[Write]
     ) -> list[ProducerRecord]:
-        """A history's last record carries the cursors that cover its events, for an export."""
+        """Adds the cursors as headers of each history's last record, where an export reads them."""
         records = list(others)
         last = {record.topic: index for index, record in enumerate(records)}
         for key, cursor in writes if records else ():

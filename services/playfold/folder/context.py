@@ -23,6 +23,7 @@ class FolderContext:
     announcer: Announcer
     engine: Engine
     tails: SharedReader
+    """The one consumer for the histories whose feeds have caught up."""
     directory: StateDirectory
     jobs_topic: JobsTopic
     workflows: DocumentCache[Workflow] = field(default_factory=lambda: DocumentCache(read_workflow))

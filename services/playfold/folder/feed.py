@@ -46,11 +46,12 @@ class Feed:
         self._segments = SegmentReader(source, sealer.store)
         self._context = context
         self._cursors: dict[object, int] = {}
+        """The position of each open `pages` generator."""
         self._cursor_moved = Signal()
         self._grown = Signal()
         self._reading: asyncio.Task[None] | None = None
         self._seen_end: int | None = None
-        self._doubted = self._unwanted = self._held = self._must_reseal = False
+        self._failed_check = self._sleep_wanted = self._held = self._must_reseal = False
         self._rewind()
 
     @property
@@ -79,11 +80,11 @@ class Feed:
                         yield self._playbook.erasures.applied_to(page, history_id)
         finally:
             del self._cursors[cursor]
-            if self._unwanted:
+            if self._sleep_wanted:
                 self.sleep_when_unread()
 
     def hold(self) -> None:
-        """Keeps it reading and sealing until `release`, though no view may ask for pages."""
+        """Keeps the feed reading and sealing until `release`, even if no view asks for pages."""
         self._held = True
         self._wake()
 
@@ -121,15 +122,15 @@ class Feed:
         checks in a row show that the topic was recreated or cut short.
         """
         self._seen_end = history.end if history else None
-        doubted, self._doubted = self._doubted, self._is_lost(history, position)
-        if doubted and self._doubted:
+        failed_before, self._failed_check = self._failed_check, self._is_lost(history, position)
+        if failed_before and self._failed_check:
             self._start_over()
-        elif history and history.start and not (self._doubted or self._playbook.trims):
+        elif history and history.start and not (self._failed_check or self._playbook.trims):
             self._sealer.delete_before(history.start)
 
     def sleep_when_unread(self) -> None:
-        """As `sleep`, once nobody is reading its pages."""
-        self._unwanted = bool(self._cursors)
+        """Calls `sleep` as soon as no `pages` generator is open, unless the feed is held."""
+        self._sleep_wanted = bool(self._cursors)
         if not (self._cursors or self._held):
             self.sleep()
 
@@ -140,7 +141,7 @@ class Feed:
             self._wake()
 
     def sleep(self) -> list[asyncio.Task[None]]:
-        """Stops reading, until a view asks for pages again. Gives what is still to end."""
+        """Stops reading until pages are asked for again. Returns the cancelled task, to await."""
         reading, self._reading = self._reading, None
         self._rewind()
         return [reading] if reading and reading.cancel() else []
@@ -162,7 +163,7 @@ class Feed:
         elif self._sealer.entries:
             log.warning("%s has lost records, so its segments go", self.source.partition[0])
             self._sealer.delete_before(sys.maxsize)
-        self._doubted = False
+        self._failed_check = False
         self.restart()
 
     def _rewind(self) -> None:
@@ -174,7 +175,7 @@ class Feed:
         self._series = last.series if last else new_id()
         self._open = Page(last.end, last.end) if last else Page(0, 0)
         self._count = 0
-        """The number of the record after the open page, once that has any."""
+        """How many records the duplicate index had at the open page's end, once that has any."""
         self._kept: deque[Page] = deque(maxlen=KEPT_SEGMENTS)
 
     def _wake(self) -> None:
@@ -263,9 +264,9 @@ class Feed:
             await self._catch_up(pager)
 
     async def _readable_entries(self, history_id: str, start: int) -> list[SegmentEntry]:
-        """Of a trimmed history. If its topic does not go on from them, this waits for a restart.
+        """A trimmed history's segments. If the topic does not follow on, waits for a `restart`.
 
-        They are the only copy, so they go only when an operator accepts what is left.
+        They are the only copy, so they are deleted only when an operator accepts the loss.
         """
         entries = self._sealer.entries
         if entries and (entries[0].history_id != history_id or entries[-1].end < start):

@@ -1,9 +1,9 @@
 """What commits with a checkpoint outside the views topic: emitted events, and changes topics.
 
 A topic that refuses its records fails the whole transaction, and must not hold back other views. So
-after a failure, the views that write to each such topic take turns, with back-off. One that has
-events to emit waits for its history. One whose changes topic keeps failing goes on without it, and
-that topic is brought into line later (`changes.py`).
+after a failure, each topic in it is a suspect, and is retried apart from the other suspects, with
+back-off. A view with events to emit waits for its history. A view whose changes topic keeps failing
+goes on without it, and that topic is synchronised later (`changes.py`).
 """
 
 import logging
@@ -49,7 +49,9 @@ class Plan:
     records: list[ProducerRecord] = field(default_factory=list)
     emits: dict[str, EmitCursor] = field(default_factory=dict)
     given_up: dict[str, ChangesCursor] = field(default_factory=dict)
+    """The cursors of the changes topics that this transaction marks as failed."""
     topics: set[str] = field(default_factory=set)
+    """The topics of `records`, kept so that admitting a view need not scan them all."""
 
     @property
     def cursors(self) -> list[Write]:
@@ -100,7 +102,7 @@ class Outputs:
         return are_due and (not on_trial or suspects <= on_trial)
 
     def _check_writable(self, needed: set[str], topics: Mapping[str, TopicMetadata | None]) -> bool:
-        """Counts a failure for each that is not."""
+        """Whether all the topics can be written. Each that cannot is counted as having failed."""
         causes = {topic: cause for topic in needed if (cause := unwritable(topics.get(topic)))}
         for topic, cause in causes.items():
             self._failed(topic, f"Cannot write to {topic}, as {cause}.")

@@ -115,7 +115,7 @@ class Retention:
             await self._drop_older_than(playbook.keep_events_ms)
 
     async def _delete_all(self, on_restored: Callable[[], None]) -> None:
-        """It looks for unlisted segments too, unless the deletion is known to have ended."""
+        """Deletes all segments. Unless the deletion has ended, it looks for unlisted ones too."""
         self._feed.release()
         self._feed.sleep()
         stored = {} if self._playbook.deleted else await self._find_segments()
@@ -132,7 +132,7 @@ class Retention:
             self._on_change()
 
     async def _restore(self) -> None:
-        """Lists the segments that the topic no longer has, as the segments topic has them."""
+        """Rebuilds the directory of the trimmed part of the history from the segments topic."""
         sealer, lost = self._sealer, self._sealer.lost
         sealer.lost = None
         if self.restored and not (lost and lost.location and lost in sealer.entries):
@@ -192,7 +192,10 @@ class Retention:
         self._report(erasure_steps=self._playbook.erasures.steps.index(step) + 1)
 
     async def _trim_older_than(self, age_ms: int) -> None:
-        """Records that do not fill a segment may wait a little longer, so that few are tiny."""
+        """Trims records older than this.
+
+        Those that do not fill a segment may wait a little longer, so that few segments are tiny.
+        """
         self._feed.hold()
         until, unsealed = now_ms() - age_ms, self._feed.unsealed
         if (unsealed.first_time or until) < until - min(age_ms // 4, _MAX_OVERDUE_MS):

@@ -49,11 +49,11 @@ class Sealer:
         self.entries = consecutive(committed.values())
         self.writer = writer
         self.changed = Signal()
-        """To be fired after each commit too."""
+        """Fired when its work changes. The task also fires it after each commit."""
         self.trimmed_to = 0
         """The segments before this position are, or are about to be, the only copy."""
         self.lost: SegmentEntry | None = None
-        """One of those that a reader did not find."""
+        """A segment that is the only copy, and that a reader could not find."""
         self._playbook = playbook
         self._committed = committed
         self._on_change = on_change
@@ -73,7 +73,7 @@ class Sealer:
         self._on_change()
 
     def store(self, entry: SegmentEntry, page: Page) -> None:
-        """Has the segment written soon, unless too many are waiting."""
+        """Queues the segment to be written, unless the queue is full or it is no longer listed."""
         if len(self._unstored) < _MAX_UNSTORED and self._index_of(entry) is not None:
             self._unstored[entry.start] = entry, page
             self.changed.fire()
@@ -83,7 +83,7 @@ class Sealer:
         self.store(entry, page)
 
     async def settle(self, end: int) -> None:
-        """Waits until all that was asked for the segments before `end` is stored and committed."""
+        """Waits until every write and deletion of segments before `end` is done and committed."""
 
         def settled() -> bool:
             unsettled = (*self._unstored, *self._undeleted, *self._still_uncommitted())
@@ -106,7 +106,10 @@ class Sealer:
         del self.entries[kept:]
 
     def replace_directory(self, entries: list[SegmentEntry], stored: Iterable[int]) -> None:
-        """`stored` has the starts of all that the segments topic holds. Unlisted ones go."""
+        """Lists these entries instead, and deletes every other segment.
+
+        `stored` has the first offsets of all that the segments topic holds.
+        """
         listed = {entry.start: entry for entry in entries}
         self._delete({*stored, *map(_start, self.entries)} - listed.keys())
         self._undeleted -= listed.keys()

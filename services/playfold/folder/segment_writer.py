@@ -55,13 +55,13 @@ class SegmentWriter:
         ]
 
     async def fence(self) -> None:
-        """From now on, no earlier owner can write or delete a segment. Raises `Problem`."""
+        """Stops earlier owners from writing or deleting any more segments. Raises `Problem`."""
         async with self._lock:
             if self._transactions is None:
                 await self._connect()
 
     async def partition(self) -> int:
-        """The one that it writes to. It creates the topic if that was deleted."""
+        """Its partition of the segments topic. It creates the topic if that was deleted."""
         (topic,) = await self._cluster.create(topics.for_segments(self._cluster.settings))
         return self._views_partition % topic.partitions
 

@@ -39,6 +39,7 @@ class Folder:
         self._replica = CatalogReplica(cluster)
         self._bot_changes = BotChanges(cluster)
         self._outdated = False
+        """Whether it has read a record of a newer format, and so must stop folding."""
 
     def not_ready(self) -> str | None:
         if reason := not_ready(self._replica) or stop_cause(self._bot_changes.replica):

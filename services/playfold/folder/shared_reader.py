@@ -12,7 +12,7 @@ _MAX_WAITING = 6
 
 
 class SharedReader:
-    """Never waits for a follower. One that falls behind is let go, to catch up by itself."""
+    """Never waits for a feed. One that falls behind is dropped, and catches up by itself."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader

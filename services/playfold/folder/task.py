@@ -59,7 +59,7 @@ class FolderTask(PartitionTask):
         self._next_heartbeat: Heartbeat | None = None
 
     async def run(self, membership: Membership, failures: FailureStreak) -> None:
-        """A partition without playbooks costs nothing: it is taken over when it gets one."""
+        """Takes the partition over only once it has a playbook, so an empty one is free."""
         await self._context.replica.changed.until(self._assigned_playbooks)
         try:
             with self._context.directory.owning(self._partition):
@@ -105,7 +105,7 @@ class FolderTask(PartitionTask):
                 )
 
     def history_offsets(self) -> dict[TopicPartition, int]:
-        """How far each history has been read by all of its views."""
+        """For each history, the committed position of its slowest view."""
         read = {folder.topic: folder.positions().values() for folder in self.playbooks.values()}
         return {(topic, 0): min(positions) for topic, positions in read.items() if positions}
 
@@ -204,7 +204,10 @@ class FolderTask(PartitionTask):
         read: Mapping[PlaybookFolder, int],
         histories: Mapping[str, TopicMetadata | None],
     ) -> None:
-        """Marks the views that are behind. The next heartbeat says that the rest were current."""
+        """Passes the histories' offsets to views, feeds and triggers, and asks for a heartbeat.
+
+        Views that are behind get `behind_since`. The heartbeat says that the rest were current.
+        """
         for folder, position in read.items():
             folder.note_end(asked_at, histories.get(folder.topic))
             if folder.topic in histories:

@@ -54,9 +54,9 @@ class EventTrigger:
         self.folder = folder
         self.cursor = cursor
         self.began_at = cursor
-        """What stands for its committed cursor, until it has one."""
+        """The cursor that it started with, which is reported until one is committed."""
         self.jobs: list[Job] = []
-        """Of the events between the committed cursor and this one."""
+        """The uncommitted jobs: those of the events between the committed cursor and `cursor`."""
         self.max_running = 0
         self._history_fault: str | None = None
         self._failure: str | None = None
@@ -66,7 +66,7 @@ class EventTrigger:
         self._room = Signal()
         self._matcher: Matcher | None = None
         self._read_before = 0
-        self._doubted = False
+        self._failed_check = False
         self._erasure_steps = len(folder.playbook.erasures.steps)
         self._task = asyncio.create_task(self._run())
 
@@ -87,7 +87,7 @@ class EventTrigger:
         self._room.fire()
 
     def observe(self, history: TopicMetadata | None) -> None:
-        """Moves on if the history has lost its place. Call it with each new description.
+        """Moves the cursor if its position is no longer in the history. Call it after each check.
 
         One broker's metadata can be stale, so it acts only on two checks in a row.
         """
@@ -95,11 +95,11 @@ class EventTrigger:
         moved = history and repositioned(cursor, self._read_before, history, versions)
         self._read_before = max(cursor.position, cursor.endings_position)
         error = _fault_of(history)
-        doubted, self._doubted = self._doubted, bool(moved or error)
-        self._history_fault = error if doubted else None
-        if moved and doubted:
+        failed_before, self._failed_check = self._failed_check, bool(moved or error)
+        self._history_fault = error if failed_before else None
+        if moved and failed_before:
             log.warning("The trigger of %s has lost its place, and moves on", self._label)
-            self.cursor, self._read_before, self._doubted = moved, 0, False
+            self.cursor, self._read_before, self._failed_check = moved, 0, False
             self._restart()
         self._forget_erased()
         self._forget_lost_runs()
@@ -110,7 +110,7 @@ class EventTrigger:
         self._task = asyncio.create_task(self._run())
 
     def _forget_erased(self) -> None:
-        """An erased event may be waiting for its turn, or be quoted in a filter's error."""
+        """After an erasure, drops the waiting candidates and any filter error that may quote it."""
         erasures, cursor = self.folder.playbook.erasures, self.cursor
         if self._erasure_steps != len(erasures.steps):
             self._erasure_steps = len(erasures.steps)
@@ -121,7 +121,7 @@ class EventTrigger:
                 self.cursor = replace(self.cursor, **{name: None})
 
     def _forget_lost_runs(self) -> None:
-        """A run whose job is gone never ends, and must not take up room for ever."""
+        """Stops counting runs whose jobs are gone, as they never end and would hold their slots."""
         cursor, topic = self.cursor, self._context.jobs_topic.metadata
         topic_id = topic.id if topic else cursor.jobs_topic_id
         replaced = cursor.jobs_topic_id not in ("", topic_id)
@@ -134,7 +134,7 @@ class EventTrigger:
         return f"{self.folder.playbook.id}/{self._definition.name}"
 
     def _versions(self) -> list[Version]:
-        """Those that it serves, even if the catalog has just moved on and it is about to stop."""
+        """The versions that it serves, even if the catalog has moved on and it is about to stop."""
         later = self._definition.versions[self.cursor.first_version - 1 :]
         return list(takewhile(lambda version: version.history_end, later))
 
@@ -186,7 +186,7 @@ class EventTrigger:
         async with aclosing(pages):
             async for page in pages:
                 ended = len(selector.select(page).events) if self.cursor.running else 0
-                # An erased record may have been an ending, and room that is lost never comes back.
+                # An erased record may have been an ending, and missing one would leak a slot.
                 ended += int((page.records["kind"] == Kind.ERASED).sum())
                 running = max(0, self.cursor.running - ended)
                 self.cursor = replace(self.cursor, running=running, endings_position=page.end)

@@ -18,7 +18,7 @@ _RETRY_SECONDS = 3.0
 
 
 class JobsTopic:
-    """It outlives the partition tasks, so that a commit which ends one is not retried at once."""
+    """Shared by the partition tasks, so that the back-off survives a commit that ends a task."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.metadata: TopicMetadata | None = None
@@ -35,7 +35,7 @@ class JobsTopic:
         return self.metadata is not None and self._backoff.due
 
     async def describe(self) -> None:
-        """Done beforehand, since a commit to a missing topic fails only after its time-out."""
+        """Refreshes `metadata`, since a commit to a missing topic fails only at its timeout."""
         try:
             topic = await self._cluster.describe_one(self._name)
         except KafkaDown as problem:
@@ -46,7 +46,7 @@ class JobsTopic:
         self._note(f"{cause.capitalize()}." if cause else self._commit_failure)
 
     def records(self, jobs: Iterable[Job]) -> list[ProducerRecord]:
-        """A run's time-outs count from now, however long its job had to wait."""
+        """The jobs as records, stamped now so that their wait does not count to a timeout."""
         assert self.metadata
         records, now = [], now_ms()
         for job in jobs:

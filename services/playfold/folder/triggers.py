@@ -42,7 +42,7 @@ class Triggers:
         self._on_jobs = on_jobs
         self._triggers: dict[str, EventTrigger] = {}
         self._not_started: tuple[str, ...] = ()
-        """How the keys begin of the playbooks that are still being restored."""
+        """The key prefixes of playbooks that are still being restored, whose cursors stay."""
         self._reconciled = Signal()
 
     def reconcile(self, folders: Iterable[PlaybookFolder]) -> None:
@@ -79,7 +79,7 @@ class Triggers:
                 trigger.observe(histories[trigger.folder.topic])
 
     async def watch(self) -> NoReturn:
-        """Keeps the jobs topic described, so that no commit has to wait for that."""
+        """Refreshes the jobs topic's metadata, so that no commit has to wait for it."""
         while True:
             await self._reconciled.until(lambda: self._triggers)
             await self._topic.describe()

@@ -45,7 +45,7 @@ class View:
         heartbeat: int,
         on_progress: Callable[[], None],
     ) -> None:
-        """`heartbeat` is the time of the partition's last committed one."""
+        """`heartbeat` is the time of the partition's last committed heartbeat."""
         self.build = build
         self.key = build_key(build)
         self.replaces: str | None = None
@@ -73,7 +73,10 @@ class View:
         return self._task
 
     def update(self, build: Build, replaces: str | None) -> None:
-        """A save that keeps the view may move its code, whose lines a stall must give rightly."""
+        """Takes the catalog's current build. After a save that keeps the view, reloads the fold.
+
+        The code is equivalent, but its line numbers, which stalls report, may have changed.
+        """
         if build is not self.build:
             self.build, self._folding = build, None
         was_waiting, self.replaces = self.replaces, replaces
@@ -99,9 +102,10 @@ class View:
 
     @property
     def emits_too_soon(self) -> bool:
-        """Whether its commit would apply its rules to events, though it may never take over.
+        """Whether this rolling build's commit must wait, as it would emit ahead of the live build.
 
-        It does so all the same once it is so far ahead of the live build that it could not go on.
+        It may never take over. It commits anyway once its pending changes are full, unless one of
+        its filters is newly failing.
         """
         if self._copying or not (self.replaces and self.build.emits_from and self.pending):
             return False
@@ -121,7 +125,7 @@ class View:
     def update_age(self, appended_at: int | None = None) -> None:
         """Sets `behind_since`: when it was last current, or None if the next heartbeat tells that.
 
-        `appended_at` is a time before which, by the records just read, nothing unfolded was added.
+        `appended_at` is a record's append time. Everything appended before it has been folded.
         """
         live = self._head.state == "live"
         self._current_at = max(
@@ -138,7 +142,7 @@ class View:
         return PendingCheckpoint(head, self._read_committed) if head else None
 
     async def _run_with_retries(self) -> None:
-        """A failure here is the machine's, not the fold's, so it is never a stall."""
+        """Retries after any exception. Those are not the fold's fault, so they never stall it."""
         try:
             while True:
                 try:
@@ -198,7 +202,7 @@ class View:
         except CannotContinue:
             if build is self.build:
                 raise
-            await self._copy_into(checkpoint)  # A save has moved the line that the stall gives.
+            await self._copy_into(checkpoint)  # Again, for the new version's line numbers.
         self.pending, self._copying = checkpoint, False
 
     async def _remove_expired(self) -> float | None:

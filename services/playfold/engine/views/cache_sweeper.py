@@ -1,4 +1,4 @@
-"""After an erasure, deletes the cached data that no reader is keeping current."""
+"""After an erasure, deletes the local caches that no running process keeps current."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,16 +12,16 @@ _SECONDS = 2.0
 
 
 async def sweep_caches(
-    replica: CatalogReplica, directory: StateDirectory, also: Callable[[int], None]
+    replica: CatalogReplica, directory: StateDirectory, on_check: Callable[[int], None]
 ) -> NoReturn:
     """Removes the stores of stopped processes, which have not read the erasure's tombstones.
 
-    `also` is called every few seconds, with the time at which the latest erasure ended, or 0.
+    `on_check` is called every few seconds, with the time at which the latest erasure ended, or 0.
     """
     swept = 0
     while True:
         ended = _last_erasure(replica.catalog)
-        also(ended)
+        on_check(ended)
         if ended > swept:
             await asyncio.to_thread(directory.remove_unused, ended)
             swept = ended

@@ -1,7 +1,7 @@
-"""The records of the views topic that an archive carries: cursors, and state that is irreplaceable.
+"""The views topic's records that an archive holds: cursors, and state that cannot be rebuilt.
 
 Only a playbook's folder may write to the views topic. So an import stages these in the segments
-topic, numbered from 0, and the folder adopts them.
+topic, numbered from 0, and the folder copies them from there (`folder/adoption.py`).
 """
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from playfold.platform.formats import Formats
 
 STAGED = "@import/"
-"""How the key of a staged record goes on, after its playbook's id and a slash."""
+"""A staged record's Kafka key begins with its playbook's id, a slash, and this."""
 
 
 class CarriedRecord(Struct, frozen=True):
@@ -25,5 +25,5 @@ CARRIED: Formats[CarriedRecord] = Formats("archive", [CarriedRecord])
 
 
 def staged_name(history_id: str, number: int) -> str:
-    """With the history's id, so that what an abandoned import left is never adopted."""
+    """The name includes the history's id, so an abandoned import's records are never adopted."""
     return f"{STAGED}{history_id}/{number}"

@@ -44,8 +44,9 @@ class Checkpoints:
     def __init__(self) -> None:
         self.heads: dict[str, Head] = {}
         self.unkeyed_views: dict[str, bytes] = {}
-        """By build, as of its head."""
+        """Each unkeyed view's JSON as of its head. This and `heads` are by `build_key`."""
         self.heartbeats: dict[int, int] = {}
+        """The time of the latest heartbeat, by partition."""
         self.announced: dict[str, int] = {}
         self.schemas: dict[str, dict[SchemaId, ResolvedSchema]] = {}
         self.segments: dict[str, dict[int, SegmentEntry]] = {}
@@ -54,7 +55,7 @@ class Checkpoints:
         self.emits: dict[str, EmitCursor] = {}
         self.changes: dict[str, ChangesCursor] = {}
         self.triggers: dict[str, TriggerCursor] = {}
-        """These three are by Kafka key."""
+        """`emits`, `changes` and `triggers` are by their records' Kafka keys."""
         self._latest_states: dict[str, State] = {}
         self._latest_patches: dict[str, StatePatch] = {}
 
@@ -70,7 +71,7 @@ class Checkpoints:
         return None
 
     def serving(self, definition: Definition) -> Build:
-        """The latest build, unless that is rolling and an earlier one is still live beside it."""
+        """The build that answers: the latest or, while that is rolling, the live one before it."""
         for build in reversed(definition.lineage):
             head = self.of(build)
             if head and head.state == "live":
@@ -86,7 +87,7 @@ class Checkpoints:
         return next((one for one in reversed(definition.lineage) if self.has_state(one)), None)
 
     def has_state(self, build: Build) -> bool:
-        """False until it has begun, and while it is still copying the state that it continues."""
+        """False until the build has a head, and while it still copies an earlier one's state."""
         head = self.of(build)
         return head is not None and not (
             build.continues and head.live_at is None and head.position == build.origin.start

@@ -109,14 +109,14 @@ class StateCopy:
         checkpoint.amend(**self._carried(checkpoint.head), state_position=position)
 
     def _kept(self, states: dict[str, bytes]) -> dict[str, bytes]:
-        """Without the keys that are left out or have expired, and with the others' new expiry."""
+        """Drops the keys that are left out or have expired, and gives the rest their new expiry."""
         if leaves_out := self._leaves_out:
             states = {k: state for k, state in states.items() if not leaves_out(k, view_of(state))}
         if not self._migrates:
             return states
         assert self._document.keying
         lifetime = self._document.keying.expires_ms
-        # A key that is to stay for ever must not come back if its removal was merely late.
+        # If the new version has no expiry, a key that was due for removal must not live on.
         expired_by = self._clock if lifetime else max(self._clock, self._removed_until)
         kept = {}
         for key, state in states.items():
@@ -130,7 +130,7 @@ class StateCopy:
         return kept
 
     async def _converted(self, states: dict[str, bytes]) -> dict[str, bytes]:
-        """The first few as the new version holds them, and at least one. Empty drops a key."""
+        """Runs `migrate` on at least the first of these states. An empty result drops its key."""
         if not self._migrates:
             return states
         engine, build, keyed = self._engine, self._build, self._document.keying is not None
@@ -196,7 +196,7 @@ def _batches(states: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
 
 
 def _exactly(count: int, states: States) -> States:
-    """The state may be the only copy, so a scan that ends early must not pass for all of it."""
+    """Raises unless there are `count` states. They may be the only copy, so none may be missed."""
     for state in states:
         count -= 1
         yield state
@@ -205,7 +205,7 @@ def _exactly(count: int, states: States) -> States:
 
 
 def _filters(document: RecallDocument) -> list[object]:
-    """What tells whether a filter of one version is the same as one of another."""
+    """A value for each filter, which is equal in two versions if the filter is the same."""
     parts = zip(document.filters, document.data_filters, document.data_schemas, strict=True)
     return [
         (one, data.text if isinstance(data, Expression) else data, schema and schema.schema.raw)

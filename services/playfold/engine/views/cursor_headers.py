@@ -19,7 +19,7 @@ def cursor_header(key: str, record: bytes) -> tuple[str, bytes]:
 
 
 def cursors_in(headers: Headers) -> Iterator[tuple[str, bytes]]:
-    """The key and the record of each."""
+    """The Kafka key and the encoded record of each cursor in these headers."""
     for name, value in headers:
         if name == CURSOR and value:
             key, _, encoded = value.partition(b" ")

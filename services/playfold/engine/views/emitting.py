@@ -45,7 +45,7 @@ class Emitter:
 
     @property
     def sources(self) -> list[tuple[str, int]]:
-        """Each that its events have had, with the position up to which they had it."""
+        """Each `source` that its events have had, with the position up to which it was used."""
         ids = (*self.former_ids, FormerId(self.playbook, sys.maxsize))
         return [(replace(self, playbook=id.playbook).source, id.until) for id in ids]
 
@@ -96,7 +96,7 @@ def start_of_rules(saved_at: Origin, cursor: EmitCursor | None, head: Head) -> i
 def advance(
     saved_at: Origin, cursor: EmitCursor | None, head: Head, emitted: Sequence[Emitted]
 ) -> tuple[EmitCursor, list[Outgoing]]:
-    """The cursor and the events to commit with a checkpoint, in which a build emitted these."""
+    """The new cursor, and those of a build's `emitted` events that no build has appended yet."""
     start = start_of_rules(saved_at, cursor, head)
     new = [one.event for one in emitted if one.cause >= start]
     events = list(filter(None, new))

@@ -1,4 +1,4 @@
-"""A history's recent end offsets, from which follows when a view of it was last current."""
+"""A history's recent end offsets, which tell when a view of it was last current."""
 
 from collections import deque
 from typing import NamedTuple

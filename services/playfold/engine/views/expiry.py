@@ -35,15 +35,15 @@ class Expiry:
         self._until = 0
         self._next_place = b""
         self._earliest_pending = b""
-        """No pending key expires sooner. One that is folded later cannot, as the clock goes on."""
+        """No pending key expires before this, even one folded later: the clock only advances."""
         self._early: deque[tuple[int, int]] = deque()
-        """The expiry and the hash of keys that were removed ahead of the head's clock."""
+        """The expiry and hash of each key that was removed before the head's clock reached it."""
         head = checkpoint.head
         self._forgotten_until = head.removed_until if isinstance(head, ExpiringHead) else 0
-        """The latest expiry of any such key that is not among those."""
+        """The latest expiry of any key that was removed early and is no longer in `_early`."""
 
     def sweep(self, until: int = 0, limit: int = BATCH_KEYS) -> bool:
-        """Removes the keys that expire by then, or by the head's clock. Call it between pages.
+        """Removes keys that expire by `until` or by the head's clock. Call it between pages.
 
         It looks at every pending key and at `limit` committed ones. True if more of those are due.
         """

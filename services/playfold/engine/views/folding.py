@@ -66,7 +66,7 @@ class Folding:
         expiry: Expiry | None = None,
         tracer: Tracer | None = None,
     ) -> None:
-        """`key` names its sandbox. At `low_priority`, it yields the CPU up to its target."""
+        """`key` names its sandbox. `low_priority` lowers its CPU priority until it is at target."""
         self.checkpoint = checkpoint
         self.expiry = expiry or Expiry(checkpoint)
         self._emitter = emitter = emitter or Emitter()
@@ -124,7 +124,7 @@ class Folding:
                 head = replace(head, clock=page.times[done if result.stall else done - 1])
             head = _advanced(head, int(offsets[done]) if done < len(events) else end, counted)
             self.checkpoint.end_page(head, changes, emitted)
-            self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # So that it keeps up.
+            self.expiry.sweep(limit=BATCH_KEYS + len(changes))  # Faster than keys are added.
 
     def _first_to_emit(self, offsets: Array) -> int:
         """The index of the first of these events to which `emit` rules apply, or their count."""
@@ -143,7 +143,7 @@ class Folding:
         return emitted
 
     def _resize_pages(self, sent: int, consumed: int) -> None:
-        """The sandbox reads every event that it is sent, even those it has no time or room for."""
+        """Fits pages to what the sandbox folds in a call, as it parses all that it is sent."""
         if consumed < sent:
             self._page_events = consumed + 1
         elif sent == self._page_events:
@@ -152,7 +152,7 @@ class Folding:
     async def _fold(
         self, page: EventPage
     ) -> tuple[Folded[bytes] | Folded[KeyViews], Mapping[str, bytes]]:
-        """What the sandbox made of the events, and the new state of each key that changed."""
+        """The sandbox's result for the events, and the new state of each key that changed."""
         await self.checkpoint.room()
         views = self.checkpoint.begin_page()
         if not self.document.keying:

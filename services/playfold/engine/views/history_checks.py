@@ -13,7 +13,7 @@ def history_stall(
 ) -> Stall | None:
     """Why a view that has read up to `position` must not go on, or None if it may.
 
-    Where Playfold `trims` the topic, the start to give is that of the segments.
+    If Playfold `trims` the topic, `history.start` must be where the segments start.
     """
     needed_from = position if trims else max(build.origin.start, position - _NEEDED_BEHIND)
     accept = f"`playfold rebuild {build.playbook} {build.name} --from-earliest`"

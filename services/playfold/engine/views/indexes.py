@@ -25,7 +25,7 @@ _REVERSED = bytes.maketrans(b"0123456789abcdef", b"fedcba9876543210")
 
 class Index(Protocol):
     def may_change(self, state: bytes) -> bool:
-        """False if no key of the view that has this state can have an entry."""
+        """Whether writing this state may change the index. If not, the old state is not read."""
 
     def update(self, entries: dict[bytes, bytes], key: bytes, old: bytes, new: bytes) -> None:
         """Adds the writes for a key whose states are indexed or empty. An empty value deletes."""
@@ -81,7 +81,7 @@ class RankOrder:
         self._prefix = _ENTRY + group + _GROUP_END
         self._highest_first = highest_first
         self.entries: Span = self._prefix, self._prefix + AFTER_KEYS
-        """Those of the smallest group that has all of the keys. It may have others too."""
+        """The index span of the smallest group that has all of the keys. It may have others too."""
 
     def place(self, key: bytes, state: bytes) -> bytes | None:
         return None if state[RANK] == NO_RANK else self._digits(state[RANK]) + key

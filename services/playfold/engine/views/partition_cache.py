@@ -25,12 +25,12 @@ class _ViewsResumePoint(ResumePoint):
 
 
 class Saved(NamedTuple):
-    """The records are as of the position. The keys in the store may be newer."""
+    """A resume point. The records are as of `position`; the keys in the store may be newer."""
 
     position: int
     records: dict[str, bytes]
     key_records: dict[str, int]
-    """How many each build had written by then."""
+    """How many key records each build had written by then."""
 
 
 class PartitionCache:
@@ -71,7 +71,7 @@ class PartitionCache:
         self._opened().write(values, self._root)
 
     def write(self, build: str, states: Mapping[bytes, bytes]) -> None:
-        """Keeps the index in step, in the same batch."""
+        """Writes the keys' states and their index entries in one batch. An empty state deletes."""
         store, prefix, index = self._opened(), self._keys(build), self._index
         keys = [key for key, state in states.items() if index.may_change(state)]
         changes = dict(states)
@@ -79,12 +79,12 @@ class PartitionCache:
             if states[key] or (old and old[:1] == INDEXED):
                 index.update(changes, key, old or b"", states[key])
             elif old is None:
-                # Its deletion would bring its name into the files, and it may have been erased.
+                # A delete would write the key's name to disk, and that name may be erased data.
                 del changes[key]
         store.write(changes, prefix)
 
     def erase(self, build: str) -> None:
-        """Its saved records go too, so that no restart takes the build for an empty one."""
+        """Deletes a build's keys, and its head too, or a restart would see an empty view."""
         if self.store:
             keys, records = _span(self._keys(build)), self._root + b"r"
             self.store.write({}, erase=[keys, _span(records + f"{build}/".encode())])
@@ -113,7 +113,7 @@ class PartitionCache:
         return self.store.scan(span, self._keys(build)) if self.store else Scan()
 
     def count(self, build: str) -> int:
-        """Reads every key, so it belongs on a thread."""
+        """Counts a build's keys by reading them all, so call it on a thread."""
         prefix = self._keys(build)
         return sum(1 for _ in self.store.items((prefix, prefix + AFTER_KEYS))) if self.store else 0
 

@@ -14,7 +14,7 @@ _PARAMETERS = zstandard.ZstdCompressionParameters.from_level(1, window_log=20, h
 
 
 def state_or_patch(new: State, base: State | None, last: StatePatch | None) -> State | StatePatch:
-    """The view is written whole again once the patches since the base add up to half its size."""
+    """Chooses the record to write: a patch, until those since `base` total half the view's size."""
     if base is None or len(new.json) < _SMALLEST_PATCHED:
         return new
     compressor = zstandard.ZstdCompressor(
@@ -28,7 +28,7 @@ def state_or_patch(new: State, base: State | None, last: StatePatch | None) -> S
 
 
 def view_at(position: int, state: State | None, patch: StatePatch | None) -> bytes | None:
-    """The view that goes with a head, or None if these are not its records."""
+    """The view at a head's `state_position`, or None if these records are of another position."""
     if state and state.position == position:
         return state.json
     if state and patch and (patch.position, patch.base) == (position, state.position):

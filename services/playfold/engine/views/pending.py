@@ -29,7 +29,7 @@ class Changes:
         self.weight = 0
 
     def add(self, views: Mapping[str, bytes]) -> int:
-        """Gives how many of the keys had not changed before."""
+        """Records new states, and returns how many of their keys had not changed before."""
         count = len(self.views)
         replaced = sum(map(len, filter(None, map(self.views.get, views))))
         self.views.update(views)
@@ -66,7 +66,7 @@ class PendingCheckpoint:
     def first(
         cls, document: RecallDocument | None, origin: Origin, target: int, committed: Read = no_keys
     ) -> Self:
-        """Before a build's first event. Without a document, the view is `null`."""
+        """The checkpoint before a build's first event. Without a document, the view is `null`."""
         start = origin.history_id, origin.start, target, origin.start
         if document and document.keying:
             kind = ExpiringHead if document.keying.expires_ms else KeyedHead
@@ -86,7 +86,7 @@ class PendingCheckpoint:
 
     @property
     def sealed_emitted(self) -> list[Emitted]:
-        """What must commit with the changes that `seal` gave."""
+        """The emitted events that must commit with the changes that `seal` returned."""
         return [one for layer in self.layers[:-1] for one in layer.emitted]
 
     def amend(self, **fields: Any) -> None:
@@ -97,7 +97,7 @@ class PendingCheckpoint:
         return self._read(keys, self.layers)
 
     async def room(self) -> None:
-        """Returns when more may be folded. Two sealed layers mean that a commit was put off."""
+        """Waits until more may be folded. Two sealed layers mean that a commit was postponed."""
         await self._drained.until(lambda: not self.full and len(self.layers) <= 2)
 
     def begin_page(self) -> KeyViews:
@@ -143,7 +143,7 @@ class PendingCheckpoint:
         self.amend(writes=self.head.writes - len(unwritten))
 
     def seal(self) -> list[dict[str, bytes]]:
-        """The changes that must commit with the head as it is now. Folding goes on meanwhile."""
+        """Freezes and returns the changes to commit with this head. Folds get a new layer."""
         if self.layers[-1].views or self.layers[-1].emitted:
             self.layers.append(Changes())
         self.sealed_at = time.monotonic()

@@ -40,6 +40,7 @@ def obsolete(playbook: Playbook, checkpoints: Checkpoints) -> list[str]:
 
 
 def _needed(definition: Definition, checkpoints: Checkpoints) -> set[str]:
+    """The ids of the builds whose checkpoints may still answer, or be continued."""
     latest = definition.builds[-1]
     needed = {latest.id, checkpoints.serving(definition).id}
     found = checkpoints.last_live(definition)
@@ -48,13 +49,13 @@ def _needed(definition: Definition, checkpoints: Checkpoints) -> set[str]:
     ):
         needed.add(found[0].id)
     if latest.continues and not checkpoints.has_state(latest):
-        # Until it has one, no state that could be continued instead is given up.
+        # Until the copy is complete, keep its source and any state to fall back on.
         needed |= {latest.continues.build, (checkpoints.to_continue(definition) or latest).id}
     return needed
 
 
 def _replaces(new: Build, old: Build, checkpoints: Checkpoints) -> bool:
-    """Whether the new build, once mended if need be, can have all that the old one has."""
+    """Whether the new build, once any stall is mended, can include all the old one's events."""
     head = checkpoints.of(new)
     if head and head.stall and head.stall.kind == "history":
         return False

@@ -14,7 +14,7 @@ from playfold.engine.sandbox.key_state import EXPIRY, INDEXED, RANK
 from playfold.engine.views.trigger_cursor import TriggerCursor
 from playfold.platform.formats import Formats, UnknownFormat
 
-# This and `FilterError` are dataclasses because replies hold them, and OpenAPI describes those.
+# `EventLabel` and `FilterError` appear in replies, so they are dataclasses, which OpenAPI can show.
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,12 +98,14 @@ class StatePatch(Struct, frozen=True):
 
 
 class Heartbeat(Struct, frozen=True):
-    """At this time, each view of the partition whose head has no `behind_since` was current."""
+    """States that at `time`, every view of the partition without `behind_since` was current."""
 
     time: int
 
 
 class Announced(Struct, frozen=True):
+    """How many changes of definitions, or of bots, have been appended to a playbook's history."""
+
     count: int
 
 
@@ -129,7 +131,10 @@ class ChangesCursor(Struct, frozen=True):
 
 
 class RetentionStatus(Struct, frozen=True):
-    """What the folder has done for a playbook that it trims. Its directory is then whole too."""
+    """The folder's progress in trimming and erasing a playbook's history.
+
+    Its presence also shows that the playbook's directory of segments is complete.
+    """
 
     erasure_steps: int = 0
     error: str | None = None
@@ -166,7 +171,7 @@ def head_key(build: str) -> str:
 
 
 def state_key(build: str) -> str:
-    """The prefix to which each of the view's keys is appended."""
+    """The Kafka key of an unkeyed view's state, and the prefix of those of a keyed view's keys."""
     return f"{build}/state/"
 
 
@@ -205,7 +210,7 @@ def retention_key(playbook: str) -> str:
 
 
 def encode_key(state: bytes) -> bytes:
-    """A key's record, made without the Avro library since there can be millions a minute."""
+    """Encodes a key's state as a record. It bypasses the Avro library, which is too slow here."""
     if state[:1] != INDEXED:
         return _PLAIN_HEADER + _length(len(state)) + state
     view = state[EXPIRY.stop :]

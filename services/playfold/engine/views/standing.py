@@ -58,11 +58,15 @@ def failing_filters(head: Head) -> tuple[int, ...]:
 
 
 def newly_failing(new: Head, old: Head) -> list[int]:
+    """The filters that fail on every event in the new build, and did not in the old one."""
     return [index for index in failing_filters(new) if index not in failing_filters(old)]
 
 
 def unfit_to_replace(new: Head, old: Head) -> Stall | None:
-    """A filter that fails on every event leaves a view empty, and callers must not move to that."""
+    """The stall for a rolling build that has caught up, but has a newly broken filter.
+
+    A filter that fails on every event leaves the view empty, so it must not replace the live one.
+    """
     if new.state != "rebuilding" or new.position < new.target:
         return None
     if not (failing := newly_failing(new, old)):
@@ -85,7 +89,7 @@ class Standing:
     lag: int
     lag_ms: int
     age_ms: int
-    """Since it was known to be current, or if it was never live, since its folder's heartbeat."""
+    """The time since it was known to be current or, if never live, since its folder's heartbeat."""
     stale: bool
     folded: int = 0
     duplicates: int = 0
@@ -111,7 +115,7 @@ class Standing:
     emitted: int = 0
     """How many events the function's `emit` rules have appended, in all its versions."""
     too_deep: int = 0
-    """How many more they would have, but for the limit on a chain's depth."""
+    """How many events were not emitted, because their chain of causes was too deep."""
     changes: ChangesTopic | None = None
     rolling: "Standing | None" = None
     """The standing of a build that is to replace this one, once it has caught up."""
@@ -132,7 +136,7 @@ def function_standing(
     age_ms: int,
     now: int,
 ) -> Standing:
-    """Of the build that serves, with any that is rolling. The rest is as for `standing_of`."""
+    """The serving build's standing, with any rolling one's. `standing_of` has the arguments."""
     serving, latest = checkpoints.serving(definition), definition.builds[-1]
     standing = standing_of(playbook, serving, checkpoints, end=end, age_ms=age_ms, now=now)
     if emits := checkpoints.emits.get(emit_key(playbook.id, definition.name)):

@@ -57,7 +57,7 @@ class _KeyedBuild:
 
 
 class StateStore:
-    """While it `needs_restore` it refuses keyed views, and still keeps the rest current."""
+    """While `needs_restore`, it refuses reads of keyed views, and keeps all else current."""
 
     def __init__(
         self,
@@ -69,9 +69,9 @@ class StateStore:
         of_folder: bool = False,
         on_change: OnChange = lambda build, keys: None,
     ) -> None:
-        """A folder keeps the keys of orphans, which are builds without a head, to tombstone them.
+        """`of_folder` keeps the keys of orphans (builds without a head), for the folder to delete.
 
-        It indexes keys by their expiry, where any other process indexes them by their rank.
+        It also has the keys indexed by expiry. Other processes index them by rank.
         """
         self.checkpoints = checkpoints
         self._partition = partition
@@ -85,7 +85,7 @@ class StateStore:
         self.applied = 0
         """The position up to which the checkpoints have the partition's records."""
         self.resets = 0
-        """How often it has forgotten its keys, which `on_change` is not told of."""
+        """How many times `reset` has run. `on_change` is not called for the keys that it drops."""
         self.reset()
 
     def reset(self) -> None:
@@ -101,7 +101,7 @@ class StateStore:
         self._pending_bytes = 0
         self._unsaved = set(self._records)
         self._unconfirmed = set(self._records)
-        """The records from before this reading that it has not met again."""
+        """The keys of records from before the reset that have not been read again since."""
         self._save_at = 0.0
         self._needs_restore = self._verified = self._resumed = False
 
@@ -132,7 +132,7 @@ class StateStore:
         return self._cache.store is not None and not self.needs_restore
 
     def read(self, offset: int, key: bytes, value: bytes | None) -> None:
-        """Raises `UnknownFormat` or `ForeignRecord`, and has then changed nothing."""
+        """Applies a record. If it raises `UnknownFormat` or `ForeignRecord`, nothing changed."""
         if not (self._last_prefix and key.startswith(self._last_prefix[0])):
             record = None if value is None else RECORDS.decode(value)
             self._last_prefix = self._key_prefix(key, record)
@@ -156,7 +156,7 @@ class StateStore:
             self._flush(build)
 
     def apply(self, key: str, record: Stored | None, *, replayed: bool = False) -> None:
-        """Applies any record but a key's. A `replayed` one is already in the checkpoints."""
+        """Applies any record but a keyed view's key. A `replayed` one is in `checkpoints`."""
         self._unconfirmed.discard(key)
         old = self._records.get(key)
         if not replayed:
@@ -181,9 +181,9 @@ class StateStore:
             self._on_change(name, ())
 
     async def verify(self) -> None:
-        """Drops the records that are gone, and counts keys where needed.
+        """Drops records whose tombstones were missed, and checks the key counts that are in doubt.
 
-        Call at the partition's end, and read nothing meanwhile.
+        Call it at the partition's end, and read nothing meanwhile.
         """
         if not self.needs_restore:  # A reader that has lost its cache may have skipped records.
             for key in list(self._unconfirmed):
@@ -221,7 +221,7 @@ class StateStore:
         return self._cache.views(name, keys)
 
     def snapshot(self, name: str) -> Read:
-        """As `views`, but it stays at the head that is the latest now."""
+        """Like `views`, but returns a reader that later commits do not affect."""
         if (unkeyed := self.checkpoints.unkeyed_views.get(name)) is not None:
             return lambda keys: [unkeyed] * len(keys)
         self._require_consistent(name)
@@ -238,7 +238,7 @@ class StateStore:
         return ((key.decode(errors="replace"), state) for key, state in found)
 
     def expiring(self, name: str, start: bytes, end: bytes) -> Iterator[bytes]:
-        """A folder's keys from one place up to another. A place is an expiry time, then a key."""
+        """A folder's expiry index from `start` up to `end`. An entry is an expiry, then a key."""
         return ExpiryIndex.places(self.scan(name, ExpiryIndex.span(start, end)))
 
     def is_damaged(self, name: str) -> bool:
@@ -260,7 +260,7 @@ class StateStore:
                 self._cache.erase(name)
 
     def forget(self, name: str) -> None:
-        """As if a build's tombstones had been read."""
+        """Removes a build as if its tombstones had been read."""
         for key, _ in tombstones(name):
             self.apply(key, None)
 

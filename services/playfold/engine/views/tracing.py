@@ -1,4 +1,4 @@
-"""What a trial shows of its way: the lines that the code logged, and what each event changed."""
+"""A trial's trace: the lines that the code logged, and what each event changed."""
 
 import json
 from collections import deque
@@ -56,7 +56,7 @@ class Trace:
 
 
 class Tracer:
-    """The events must be folded one at a time."""
+    """Collects a `Trace`. The events must be folded one at a time."""
 
     def __init__(self, document: RecallDocument, *, steps: bool, key: str | None = None) -> None:
         """With a key, it keeps only the steps of that key, and the lines of their events."""
@@ -78,7 +78,10 @@ class Tracer:
         before: Mapping[str, bytes],
         after: Mapping[str, bytes] | None,
     ) -> None:
-        """Takes the states of its keys, and those that changed, or None if it was not folded."""
+        """`before` has the states of the event's keys, and `after` those that changed.
+
+        `after` is None if the event was not folded.
+        """
         keys = [key for key in before if self._key in (None, key)]
         if self._key is not None and not keys:
             self._new_lines.clear()

@@ -88,7 +88,7 @@ class TrialOptions:
 
 
 class TrialCheckpoint(PendingCheckpoint):
-    """Never committed, so a trial ends when its changes outgrow their memory."""
+    """A checkpoint that is never committed. The trial fails if its changes exceed the limit."""
 
     def __init__(self, head: Head, committed: Read = no_keys) -> None:
         super().__init__(head, committed)
@@ -144,7 +144,7 @@ class Trial:
         return view_of(state) if state and not expired else self.folding.document.initial
 
     def views(self) -> dict[str, Raw]:
-        """Of every key that the trial has changed, and that has a view."""
+        """The view of every key that the trial has changed and not removed."""
         states = self._checkpoint.layers[-1].views
         return {key: Raw(view_of(state)) for key, state in states.items() if state}
 

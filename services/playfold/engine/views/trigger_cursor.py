@@ -15,7 +15,7 @@ class FilterFailure:
 
 
 class TriggerCursor(Struct, frozen=True):
-    """It commits with the jobs of the events that it has passed. `schemas/views` has the fields."""
+    """Commits with the jobs of the events before it. `schemas/views` documents each field."""
 
     history_id: str
     position: int

@@ -34,13 +34,13 @@ class _CacheKey(NamedTuple):
     input: bytes
     key: str | None = None
     view: int | None = None
-    """The view's hash or position. None for the entry of the key that the input names."""
+    """A keyed view's hash, or an unkeyed one's position. None if the entry caches `input.key`."""
 
 
 class _Cached(NamedTuple):
     answer: Answer
     digest: int | None
-    """Of what its lookups gave."""
+    """A hash of what its lookups gave, to tell whether the answer still holds."""
     size: int
 
 
@@ -94,7 +94,7 @@ class Answers:
     async def batch(
         self, id: str, name: str, inputs: list[bytes], freshness: Freshness
     ) -> AnsweredBatch:
-        """Answers every input at one position, or refuses for the sake of one."""
+        """Answers every input at one position. If one input is refused, the whole batch is."""
 
         def blame(input: bytes, problem: Problem) -> Problem:
             at = f"/inputs/{inputs.index(input)}"
@@ -132,13 +132,13 @@ _NO_LOOKUPS = Lookups({})
 
 @dataclass(frozen=True, slots=True)
 class HeldViews:
-    """A view and those that it looks up, each at one position, and the means to ask it."""
+    """Snapshots of a view and of those that it looks up, from which inputs are answered."""
 
     view: Snapshot
     lookups: Lookups
     answering: Answering
     cache: LRUCache[_CacheKey, _Cached]
-    """It has only what passed the input's check, and does not depend on the time."""
+    """Holds only answers whose input passed its check, and which did not read the clock."""
 
     def provenance(self) -> dict[str, Any]:
         return self.view.provenance(*self.lookups.snapshots)
@@ -147,7 +147,7 @@ class HeldViews:
         return await self.outputs_at(inputs, [key for key, _ in await self.keys(inputs)])
 
     async def outputs_at(self, inputs: Sequence[bytes], keys: Sequence[str]) -> list[Output]:
-        """Takes inputs with what `keys` gave for them."""
+        """Like `outputs`, for inputs whose keys the method `keys` has already found."""
         results: list[Output] = []
         # Views can be large, so they are read a few megabytes at a time.
         while (done := len(results)) < len(inputs):

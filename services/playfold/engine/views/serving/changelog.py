@@ -28,7 +28,7 @@ class ViewsReader(ChangelogReader):
         self.verified: dict[int, int] = {}
         """By partition, the latest end that was reached and checked."""
         self.listeners: list[OnChange] = []
-        """They are called while records are applied, so they may only take note."""
+        """Called while records are applied, so they must not block or read the stores."""
         self._directory = directory
         self._checkpoints = checkpoints
         self._rereads: dict[int, Backoff] = {}
@@ -66,7 +66,11 @@ class ViewsReader(ChangelogReader):
         return True
 
     def polled(self) -> None:
-        """A folder waits for `caught_up`, as only the end shows which builds are orphans."""
+        """Reads a partition again if its store needs that, with back-off.
+
+        A folder leaves it to `caught_up`, as only the partition's end shows which builds are
+        orphans.
+        """
         for partition, store in self.stores.items():
             if not store.needs_restore or partition == self._only_partition:
                 continue

@@ -35,7 +35,7 @@ class KeyView(Provenance):
 
 
 async def list_keys(view: Snapshot, prefix: str, limit: int, cursor: str | None) -> KeyListing:
-    """In the order of their UTF-8."""
+    """A page of the keys that have the prefix, in the order of their UTF-8."""
     rows = await read_rows(view, key_span(prefix), "key", limit, cursor)
     keys = [Key(row.key, len(row.view)) for row in rows.items]
     return KeyListing(keys, rows.next_cursor, rows.age_ms, rows.partial)

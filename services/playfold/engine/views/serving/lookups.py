@@ -16,7 +16,7 @@ _WORK_PER_TURN, _LOOKUP_WORK = 2 << 20, 2 << 10
 
 
 class Lookups:
-    """Each view is held at one position. One that refuses does so only when it is looked into."""
+    """A snapshot of each view. One that was refused fails only the answers that look it up."""
 
     def __init__(self, views: Mapping[str, Snapshot | Problem]) -> None:
         self._views = views
@@ -29,7 +29,7 @@ class Lookups:
     async def take(
         cls, snapshots: Snapshots, playbook: str, document: RecallDocument, freshness: Freshness
     ) -> Self:
-        """Asks of each view what the caller asks of the document's own, apart from a version."""
+        """Takes each view at the caller's freshness, apart from its `min_version`."""
 
         async def one(name: str) -> Snapshot | Problem:
             try:

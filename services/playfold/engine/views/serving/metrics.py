@@ -19,7 +19,7 @@ from playfold.platform.http.replies import PROBLEMS
 from playfold.platform.problems import Forbidden, Problem
 
 MAX_SECONDS = 5
-"""For each function. They run side by side, within the 10 s that Prometheus waits by default."""
+"""The limit for each function. They run concurrently, within Prometheus' default 10 s timeout."""
 
 
 def metrics_routes(state: ServedState, engine: Engine) -> APIRouter:

@@ -50,7 +50,7 @@ class Parameters:
         )
 
     def only_freshness(self, *others: str) -> Freshness:
-        """For a route that takes only these others. A misspelt one must not go unnoticed."""
+        """Like `freshness`, but refuses any other parameter that is not among `others`."""
         known = *others, *_FRESHNESS
         for name in (*self._fields, *self._reserved):
             if name not in known:

@@ -30,7 +30,7 @@ from playfold.platform.strict_json import dump_json
 MAX_AGE_HELP = "Refuse a view whose age is over these seconds, in place of the operator's limit"
 MAX_INPUTS = 1000
 MAX_SECONDS = 30
-"""For a batch of answers, or a page of rows."""
+"""The time limit for a batch of answers, or a page of rows."""
 
 
 def _parameter(name: str, where: str, schema: dict[str, Any], description: str) -> dict[str, Any]:

@@ -57,7 +57,10 @@ def key_span(prefix: str = "", lowest: str | None = None, highest: str | None = 
 async def read_rows(
     view: Snapshot, keys: Span, order: Order, limit: int, cursor: str | None
 ) -> Rows:
-    """Call it as soon as the view is taken. A cursor is the place of the first row not given."""
+    """Reads a page of rows. A cursor encodes where the next page's first row is in the order.
+
+    No await may come between taking the snapshot and this call: see `Snapshot.scan`.
+    """
     keying, start = require_keys(view).document.keying, _place(cursor, order)
     if order in ("key", "-key"):
         found = _by_key(view, keys, start, forwards=order == "key")
@@ -108,11 +111,12 @@ async def _by_rank(
 async def _first_places(
     view: Snapshot, keys: Span, order: RankOrder, start: bytes, count: int
 ) -> list[bytes]:
-    """There are two ways to find them, and which is quicker depends on the data.
+    """The places of the first `count` keys of the span, by rank, from `start` on.
 
-    One reads the index until enough of its keys are in the span. The other reads all of the span,
-    and keeps the best. The second takes a step whenever the first wastes one, so the cost is at
-    most twice that of the quicker.
+    There are two ways to find them, and which is quicker depends on the data. One reads the index
+    until enough of its keys are in the span. The other reads all of the span, and keeps the best.
+    The second takes a step whenever the first wastes one, so the cost is at most twice that of the
+    quicker.
     """
     entries, states = order.walk(view.scan(order.entries), start), view.scan(keys).forwards()
     by = view.expired_by

@@ -57,13 +57,14 @@ class Snapshot:
     after: int | None
     """The position that the caller asked it to have reached."""
     expired_by: bytes
+    """Keys count as expired up to this time, which is in the form of `key_state.as_expiry`."""
     states: Read
-    """Gives expired keys too."""
+    """Reads the stored states of keys, including those that have expired."""
     _store: StateStore
 
     @property
     def resets(self) -> int:
-        """How often its store has forgotten its keys, to read them again."""
+        """How many times its store has dropped all keys, to restore them from Kafka."""
         return self._store.resets
 
     def views(self, keys: Sequence[str]) -> list[bytes]:
@@ -128,7 +129,7 @@ class Snapshots:
     async def _expiry_time(self, playbook: Playbook, build: Build) -> int:
         """The time by which keys count as expired: now, unless the view has fallen behind.
 
-        An event that it has yet to read may keep a key, so its keys are then as of its age.
+        An unread event may renew a key, so a lagging view uses the time when it was last current.
         """
         head, now = self._state.checkpoints.of(build), now_ms()
         if not isinstance(head, ExpiringHead):

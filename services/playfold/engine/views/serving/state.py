@@ -46,7 +46,7 @@ class ServedState:
         return self.replica.ready and self.views.ready
 
     def not_ready(self) -> str | None:
-        """For the probe. A replica that has stopped reading fails it, yet still answers."""
+        """Why the readiness probe fails, if it does. A stopped replica fails it, yet answers."""
         return not_ready(self.replica, self.views)
 
     async def run(self) -> None:
@@ -64,13 +64,13 @@ class ServedState:
         return self.replica.catalog
 
     async def current_catalog(self) -> Catalog:
-        """With every change that any gateway has acknowledged."""
+        """The catalog, with every change that any gateway has acknowledged."""
         self.require_ready()
         await self.replica.sync()
         return self.replica.catalog
 
     async def find(self, look_up: Callable[[Catalog], T]) -> T:
-        """Says that something does not exist only after catching up with the catalog."""
+        """Looks something up. If it is not found, catches up with the catalog and looks again."""
         try:
             return look_up(self.require_ready())
         except NotFound:

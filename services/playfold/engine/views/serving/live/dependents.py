@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 W = TypeVar("W", bound=Hashable)
 
 MAX_CHANGED_KEYS = 50_000
-"""Once more than these have piled up, every key counts as changed."""
+"""If more keys than this change between two rounds, every key counts as changed."""
 
 
 class Dependents(Generic[W]):
@@ -34,14 +34,14 @@ class Dependents(Generic[W]):
                     self._expiries.pop(key, None)
 
     def note_written(self, keys: Collection[bytes]) -> None:
-        """Keeps even keys that nobody depends on, since an answer that is running may read them."""
+        """Records written keys, even unwatched ones, since a running answer may be reading them."""
         if self._changed is not None:
             self._changed.update(keys)
             if len(self._changed) > MAX_CHANGED_KEYS:
                 self._changed = None
 
     def note_expiry(self, key: bytes, expiry: bytes | None) -> None:
-        """When a key that is depended on expires, in the form of `key_state.as_expiry`."""
+        """Records when a watched key expires, in the form of `key_state.as_expiry`."""
         if expiry is None:
             self._expiries.pop(key, None)
         elif self._expiries.get(key) != expiry:

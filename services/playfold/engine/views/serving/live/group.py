@@ -1,4 +1,4 @@
-"""The watchers that ask the same of one view, and the task that keeps their answers current.
+"""The watchers of one view with the same freshness, and the task that keeps them current.
 
 The task works in rounds: one after each checkpoint, and at least one a second. A round holds the
 view as a request would, and answers only the watchers that are due:
@@ -9,8 +9,8 @@ view as a request would, and answers only the watchers that are due:
 - once a second, those whose answer read the clock;
 - every few seconds, those whose answer failed, since what it read is then not known.
 
-A batch whose answers are slow must not keep the others waiting. So its watchers are handed over, to
-be given a group each, and each is handed back once its own answer is quick.
+A batch whose answers are slow must not keep the others waiting. So each of its watchers is moved to
+an isolated group of its own, and is moved back once its own answer is quick.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from playfold.engine.views.records import ExpiringHead, build_key
 from playfold.engine.views.serving.answers import Answers, HeldViews
 from playfold.engine.views.serving.live.dependents import Dependents
 from playfold.engine.views.serving.live.outcomes import Blamed, Outcome, answer_each
-from playfold.engine.views.serving.live.watcher import Watcher, gist
+from playfold.engine.views.serving.live.watcher import Watcher, refusal_identity
 from playfold.engine.views.serving.snapshots import Freshness, Snapshot
 from playfold.platform.problems import Problem
 
@@ -44,18 +44,18 @@ class WatchGroup:
         freshness: Freshness,
         hand_over: Callable[[Watcher], None],
         *,
-        apart: bool,
+        isolated: bool,
     ) -> None:
-        """`hand_over` takes a watcher that is slow or, if this is its group `apart`, is not."""
+        """`hand_over` moves a slow watcher to an `isolated` group, or a quick one back from it."""
         self.watchers: set[Watcher] = set()
         self._answers = answers
         self._playbook, self._name, self._freshness = playbook, name, freshness
         self._hand_over = hand_over
-        self._apart = apart
+        self._isolated = isolated
         self._abandoned: set[asyncio.Task[dict[bytes, Outcome]]] = set()
         self._wake = asyncio.Event()
         self._basis: Hashable = None
-        """What all the answers rest on: the builds and versions that serve, or the refusal."""
+        """What all the answers depend on: the builds and versions that serve, or the refusal."""
         self._dependents: dict[str, Dependents[Watcher]] = {}
         """By build, for the view itself and for those that it looks up."""
         self._state_position = 0
@@ -80,14 +80,14 @@ class WatchGroup:
         watcher.stop_waiting()
 
     def note_change(self, build: str, keys: Collection[bytes]) -> None:
-        """For any build of the playbook, as the state store reports it."""
+        """Takes the state store's report of a change to any build of the playbook."""
         if not keys:
             self._wake.set()
         elif dependents := self._dependents.get(build):
             dependents.note_written(keys)
 
     async def run(self) -> None:
-        """Until it has no watchers."""
+        """Runs rounds until the group has no watchers."""
         while self.watchers:
             self._wake.clear()
             await self._round()
@@ -118,7 +118,7 @@ class WatchGroup:
             self._retry_at = began + max(RETRY_SECONDS, took / _RETRY_SHARE)
 
     async def _update(self, views: HeldViews, due: set[Watcher]) -> None:
-        if self._rest_on(_basis(views)):
+        if self._change_basis(_basis(views)):
             # These builds' changes are noted only from now on, so the next round must answer.
             self._dependents = {build_key(view.build): Dependents() for view in _held(views)}
             self._new |= self.watchers
@@ -129,8 +129,8 @@ class WatchGroup:
                 await asyncio.sleep(0)
             await self._answer(views, waiting[start : start + BATCH])
 
-    def _rest_on(self, basis: Hashable) -> bool:
-        """Whether that is a change, after which nothing is known of any watcher's answer."""
+    def _change_basis(self, basis: Hashable) -> bool:
+        """Sets the basis. If it differs, forgets what each answer read, and returns True."""
         if basis == self._basis:
             return False
         self._basis, self._dependents = basis, {}
@@ -138,8 +138,10 @@ class WatchGroup:
         return True
 
     def _refuse(self, due: set[Watcher], problem: Problem) -> None:
-        # One that came during this round may know of a save that the round did not.
-        for watcher in self.watchers - self._new if self._rest_on(gist(problem)) else due:
+        if self._change_basis(refusal_identity(problem)):
+            # A watcher that joined during this round may know of a save that the round did not.
+            due = self.watchers - self._new
+        for watcher in due:
             watcher.refuse(problem)
 
     def _due_in(self, views: HeldViews) -> set[Watcher]:
@@ -173,7 +175,7 @@ class WatchGroup:
             return None
         work = asyncio.create_task(answer_each(views, inputs.values()))
         quick, _ = await asyncio.wait([work], timeout=PATIENCE_SECONDS)
-        if not (quick or self._apart):
+        if not (quick or self._isolated):
             # Cancelling it would kill a sandbox that other views use.
             self._abandoned.add(work)
             work.add_done_callback(self._abandoned.discard)
@@ -186,7 +188,7 @@ class WatchGroup:
             else:
                 watcher.answer(outcome.result, provenance)
             self._note_reads(views, watcher, outcome)
-        if quick and self._apart:
+        if quick and self._isolated:
             self._let_go(inputs)
 
     def _let_go(self, watchers: Collection[Watcher]) -> None:
@@ -217,7 +219,7 @@ def _held(views: HeldViews) -> list[Snapshot]:
 
 def _basis(views: HeldViews) -> Hashable:
     builds = [(view.build.id, view.build.version.number, view.resets) for view in _held(views)]
-    return *builds, *map(gist, views.lookups.refusals)
+    return *builds, *map(refusal_identity, views.lookups.refusals)
 
 
 def _pending_expiry(view: Snapshot, key: str) -> bytes | None:

@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
 
 
 class Blamed(Problem):
-    """A batch's refusal for the sake of one input. Give this class as the views' `blame`."""
+    """A batch failed because of this input. Pass the class as `blame` to `Answers.begin`."""
 
     def __init__(self, input: bytes, problem: Problem) -> None:
         super().__init__(problem.detail)

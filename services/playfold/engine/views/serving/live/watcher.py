@@ -15,8 +15,8 @@ from playfold.platform.http.event_streams import EventStream, refusal_event
 from playfold.platform.problems import Problem, Unavailable
 
 
-def gist(problem: Problem) -> Hashable:
-    """What makes a refusal news. A 503's detail has an age or a position, which keeps changing."""
+def refusal_identity(problem: Problem) -> Hashable:
+    """Equal for refusals that count as the same. A 503's ever-changing detail is ignored."""
     return problem.kind if isinstance(problem, Unavailable) else (problem.status, problem.detail)
 
 
@@ -28,7 +28,7 @@ class Watcher:
         history_id: str,
         position: int,
     ) -> None:
-        """It is sent no answer from before that position of that history."""
+        """No answer is sent from before `position` in the history with this id."""
         self.stream = stream
         self.position = position
         self.first: asyncio.Future[Problem | None] = asyncio.get_running_loop().create_future()
@@ -40,13 +40,16 @@ class Watcher:
         self._overdue: asyncio.TimerHandle | None = None
 
     def input(self, version: int, document: RecallDocument) -> bytes:
-        """Each version's schema may read the same parameters differently. Raises a `Problem`."""
+        """The input for this version, whose schema types the parameters. Raises a `Problem`."""
         if self._input is None or self._input[0] != version:
             self._input = version, self._input_for(document)
         return self._input[1]
 
     def accepts(self, history_id: str, position: int) -> bool:
-        """Whether an answer from there would not go back. If that lasts, the caller is told."""
+        """Whether the view has reached this watcher's position.
+
+        If it has not within `WAIT_SECONDS`, the watcher is sent a refusal.
+        """
         if history_id != self._history_id:  # The topic was recreated, so its offsets began again.
             self._history_id, self.position = history_id, 0
         if position < self.position and self._overdue is None:
@@ -68,7 +71,7 @@ class Watcher:
             )
 
     def refuse(self, problem: Problem) -> None:
-        if self._is_news(gist(problem), problem):
+        if self._is_news(refusal_identity(problem), problem):
             self.stream.offer(refusal_event(problem))
 
     def stop_waiting(self) -> None:

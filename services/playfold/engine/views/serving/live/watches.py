@@ -25,15 +25,15 @@ MAX_QUERY_BYTES = 8 << 10
 MAX_GROUPS_OF_VIEW = 32
 """Each group works at every checkpoint, however few watchers it has."""
 _USUAL = Freshness(), Freshness(previous=True)
-"""These are never refused for that limit."""
+"""Watchers that ask for these are exempt from `MAX_GROUPS_OF_VIEW`."""
 
 
-class _Asked(NamedTuple):
+class _GroupKey(NamedTuple):
     """What the watchers of one group have in common."""
 
     name: str
     freshness: Freshness
-    apart: Watcher | None = None
+    isolated: Watcher | None = None
     """A watcher that has the group to itself, while its answer is slow."""
 
 
@@ -42,16 +42,16 @@ class Watches:
         self._state = state
         self._answers = answers
         self._streams = EventStreams()
-        self._groups: dict[str, dict[_Asked, WatchGroup]] = {}
+        self._groups: dict[str, dict[_GroupKey, WatchGroup]] = {}
         """By playbook."""
-        self._homes: dict[Watcher, WatchGroup] = {}
+        self._group_of: dict[Watcher, WatchGroup] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         state.views.listeners.append(self._note_change)
 
     async def open(
         self, request: Request, id: str, name: str, parameters: Parameters
     ) -> EventStream:
-        """Raises what is wrong with the request. A refusal that may pass is the first event."""
+        """Opens a stream, or raises for a bad request. A 409 or 503 is sent as an event."""
         if len(request.scope["query_string"]) > MAX_QUERY_BYTES:
             raise ContentTooLarge(f"A stream's query string may have {MAX_QUERY_BYTES:,} bytes.")
         freshness = parameters.freshness()
@@ -66,10 +66,10 @@ class Watches:
                 after = await self._state.cluster.end(self._state.history(playbook))
             history_id = playbook.origin.history_id
             watcher = Watcher(stream, parameters.input_for, history_id, max(after, resumed))
-            asked = _Asked(name, replace(freshness, after=None))
-            self._require_room(id, asked)
-            self._place(id, asked, watcher)
-            stream.on_close.append(lambda: self._homes.pop(watcher).remove(watcher))
+            key = _GroupKey(name, replace(freshness, after=None))
+            self._require_room(id, key)
+            self._place(id, key, watcher)
+            stream.on_close.append(lambda: self._group_of.pop(watcher).remove(watcher))
             problem = await watcher.first
             if problem and not isinstance(problem, Conflict | Unavailable):
                 raise problem
@@ -88,41 +88,41 @@ class Watches:
             return False
         return await self._state.has_read_all(playbook, position - 1)
 
-    def _require_room(self, id: str, asked: _Asked) -> None:
-        known = {one.freshness for one in self._groups.get(id, ()) if one.name == asked.name}
-        if len(known) >= MAX_GROUPS_OF_VIEW and asked.freshness not in (*known, *_USUAL):
+    def _require_room(self, id: str, key: _GroupKey) -> None:
+        known = {one.freshness for one in self._groups.get(id, ()) if one.name == key.name}
+        if len(known) >= MAX_GROUPS_OF_VIEW and key.freshness not in (*known, *_USUAL):
             raise Unavailable(
                 "busy",
-                f"{asked.name!r} is watched with {MAX_GROUPS_OF_VIEW} combinations of `_previous`, "
+                f"{key.name!r} is watched with {MAX_GROUPS_OF_VIEW} combinations of `_previous`, "
                 "`_min_version` and `_max_age`, which is the limit. Leave out the last two.",
             )
 
-    def _place(self, id: str, asked: _Asked, watcher: Watcher) -> None:
+    def _place(self, id: str, key: _GroupKey, watcher: Watcher) -> None:
         def hand_over(moving: Watcher) -> None:
-            self._place(id, asked._replace(apart=None if asked.apart else moving), moving)
+            self._place(id, key._replace(isolated=None if key.isolated else moving), moving)
 
         groups = self._groups.setdefault(id, {})
-        if asked not in groups:
-            groups[asked] = WatchGroup(
-                self._answers, id, asked.name, asked.freshness, hand_over, apart=bool(asked.apart)
+        if key not in groups:
+            groups[key] = WatchGroup(
+                self._answers, id, key.name, key.freshness, hand_over, isolated=bool(key.isolated)
             )
-            self._tasks.add(task := asyncio.create_task(self._run(id, asked)))
+            self._tasks.add(task := asyncio.create_task(self._run(id, key)))
             task.add_done_callback(self._tasks.discard)
-        self._homes[watcher] = groups[asked]
-        groups[asked].add(watcher)
+        self._group_of[watcher] = groups[key]
+        groups[key].add(watcher)
 
-    async def _run(self, id: str, asked: _Asked) -> None:
+    async def _run(self, id: str, key: _GroupKey) -> None:
         groups = self._groups[id]
         try:
-            await groups[asked].run()
+            await groups[key].run()
         except Exception:
-            log.exception("The live answers of %s/%s failed", id, asked.name)
+            log.exception("The live answers of %s/%s failed", id, key.name)
             # Its callers must not take silence for an answer that has not changed.
-            for watcher in groups[asked].watchers:
+            for watcher in groups[key].watchers:
                 watcher.refuse(Problem("The service failed. Its log has the cause."))
                 watcher.stream.end()
         finally:
-            del groups[asked]
+            del groups[key]
             if not groups:
                 del self._groups[id]
 
