@@ -29,12 +29,13 @@ class Stored:
     content: bytes | None
     at: int = 0
     ms: int = 1_800_000_000_123
+    stored_key: bytes | None = None
 
     def headers(self):
         return self.pairs
 
     def key(self):
-        return None
+        return self.stored_key
 
     def value(self):
         return self.content

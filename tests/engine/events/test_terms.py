@@ -39,6 +39,10 @@ def page_of(*values):
         "\0\0\0\0\x07Dzoë@example.com8".encode(),
         b'{"subject": "42", ',
         json.dumps({"mail": "zoë@example.com"}).encode(),
+        json.dumps({"mail": "zoë@example.com"}).encode()[:-1],
+        json.dumps({"note": "Call\ncust-1"}).encode()[:-1],
+        b'{"id": "1", "source": "/", "type": "t", "data": {"to": 5550100, "to": null}}',
+        b'{"to": "cust-1", "to": null}',
     ],
 )
 def test_it_is_found(record):
@@ -56,10 +60,21 @@ def test_it_is_found(record):
         event(1, id="5550100"),
         event({"output": ["cust-10", "cust-1-b", 42, "12:42:00"]}, **OF_A_RUN),
         b"cust-12 and 420",
+        b'{"total": 42}',
+        rb'{"to": "\u0078cust-1", "cut": "\ud83d\u00',
     ],
 )
 def test_a_near_miss_is_left(record):
     assert not len(TERMS.found_in(page_of(record, b"no event")))
+
+
+@pytest.mark.parametrize(("subject", "found"), [(b"42", [0, 1]), (b"420", [])])
+def test_a_subject_of_digits_is_found_in_an_unreadable_records_key_or_header(subject, found):
+    records = [
+        Stored(None, b"no event", 0, stored_key=subject),
+        Stored([("ce_subject", subject)], b"no event", 1),
+    ]
+    assert TERMS.found_in(read_page(records, 0, 2)).tolist() == found
 
 
 def test_an_erased_record_keeps_its_place_and_its_fingerprints():

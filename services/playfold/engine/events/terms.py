@@ -19,6 +19,7 @@ from playfold.engine.events.unreadable import UnreadableRecord
 
 # A letter or digit of a script that puts spaces between its words. From U+2E80 on, most do not.
 _IN_A_WORD = r"[^\W_\u2e80-\uffff]"
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _BINARY = re.compile("[\0-\x08\ufffd]").search
 # These describe an event's kind or place, and a value that matched one would take far too much.
 _NOT_SEARCHED = frozenset(
@@ -43,23 +44,28 @@ class Texts:
         return self._search(text) is not None
 
     def in_value(self, value: Any) -> bool:
-        """In any string, member's name or number of parsed JSON."""
+        """Searches the strings, member names and numbers of JSON that `_parse` has read."""
         return any(
             leaf in self._values if isinstance(leaf, _Number) else self.in_text(leaf)
             for leaf in _leaves(value)
         )
 
     def in_bytes(self, raw: bytes) -> bool:
-        """In JSON, however it is escaped, or in any other bytes as UTF-8.
+        """Searches JSON, however it is escaped and even if it is broken, or other bytes as UTF-8.
 
-        A binary format such as Avro puts a length before a string, which may look like a letter.
+        In binary data a value counts anywhere, since a format such as Avro puts a length before a
+        string, and that may look like a letter.
         """
         if not self.may_be_in(raw):
             return False
         with suppress(ValueError, RecursionError):
             return self.in_value(_parse(raw))
         text = raw.decode(errors="replace")
-        return self.in_text(text) or (bool(_BINARY(text)) and any(v in text for v in self._values))
+        return (
+            self.in_text(text)
+            or ("\\" in text and self.in_text(_unescaped(text)))
+            or (bool(_BINARY(text)) and any(value in text for value in self._values))
+        )
 
     def may_be_in(self, raw: bytes) -> bool:
         """A quick test that is never wrongly false."""
@@ -92,7 +98,7 @@ class Terms:
     def _in_event(self, text: bytes) -> bool:
         if not self._may_match(text):
             return False
-        event = _parse(text)
+        event = dict(_parse(text))
         if event.get("subject") in self.subjects:
             return True
         wanted = self.all if is_derived(event) else self.values
@@ -106,7 +112,8 @@ class Terms:
     def _in_unreadable(self, text: bytes) -> bool:
         record = UnreadableRecord.from_json(text)
         parts = record.key, record.value, *(value for _, value in record.headers)
-        return any(map(self.all.in_bytes, filter(None, parts)))
+        # A key or header of digits alone is a whole string, though it would parse as a number.
+        return any(part in self.all.encoded or self.all.in_bytes(part) for part in parts if part)
 
 
 def is_derived(event: dict[str, Any]) -> bool:
@@ -129,7 +136,13 @@ def _value_pattern(text: str) -> str:
 
 
 def _parse(text: bytes) -> Any:
-    return json.loads(text, parse_int=_Number, parse_float=_Number)
+    """An object becomes a list of (name, value), since a dict would drop a repeated member."""
+    return json.loads(text, parse_int=_Number, parse_float=_Number, object_pairs_hook=list)
+
+
+def _unescaped(text: str) -> str:
+    """Decodes JSON's escapes in a text that is not valid JSON, such as one that was cut short."""
+    return _JSON_ESCAPES.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
 
 
 def _leaves(value: Any) -> Iterator[str]:
@@ -138,7 +151,5 @@ def _leaves(value: Any) -> Iterator[str]:
         match waiting.pop():
             case str() as leaf:
                 yield leaf
-            case dict() as members:
-                waiting += [*members, *members.values()]
             case list() | tuple() as elements:
                 waiting += elements
