@@ -59,9 +59,9 @@ class Subschemas:
             if isinstance(schema, dict):
                 self._index(path, schema)
 
-    def target(self, path: Path, keyword: str = "$ref") -> Path | None:
+    def target(self, path: Path) -> Path | None:
         """Where the reference at `path` leads, or None if that is not one of these subschemas."""
-        resource, fragment = _resolve(self._bases[path], self.at[path][keyword])
+        resource, fragment = _resolve(self._bases[path], self.at[path]["$ref"])
         if not fragment.startswith("/"):
             return self._named.get((resource, fragment))
         start = self._named.get((resource, ""))
@@ -74,7 +74,8 @@ class Subschemas:
         if "$id" in schema:
             self._bases[path], _ = _resolve(self._bases[path], schema["$id"])
             names["$id"] = ""
-        names |= {key: schema[key] for key in ("$anchor", "$dynamicAnchor") if key in schema}
+        if "$anchor" in schema:
+            names["$anchor"] = schema["$anchor"]
         for keyword, name in names.items():
             if self._named.setdefault((self._bases[path], name), path) != path:
                 self.named_twice.append((*path, keyword))

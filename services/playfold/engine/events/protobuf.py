@@ -15,14 +15,14 @@ from google.protobuf.message_factory import GetMessageClass
 from msgspec import Raw
 
 from playfold.engine.events.avro.logical import decimal_text, double_json, float_json
-from playfold.engine.events.avro.transcoder import Transcoder
+from playfold.engine.events.avro.transcoder import TOO_MUCH_JSON, Transcoder
 from playfold.engine.events.event import MAX_EVENT_BYTES, Unreadable
 from playfold.engine.events.json_text import encode
 
-# Two bytes can stand for a message with all its fields, each of which takes memory once parsed.
+# Bounds memory: two bytes can encode an empty message, which has a slot for every field once
+# parsed.
 _MAX_BYTES_TIMES_FIELDS = 64 << 20
 _LEAST_BYTES_PER_FIELD = len('"a":0,')
-_TOO_MUCH = f"it makes more than {MAX_EVENT_BYTES:,} bytes of JSON"
 
 # The order of a map's entries differs from one process to the next.
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -55,11 +55,11 @@ class ProtobufSchema:
         except (DecodeError, json_format.Error, RecursionError, TypeError, ValueError) as error:
             raise _broken(str(error)[:200]) from None
         if len(text) > MAX_EVENT_BYTES:
-            raise _broken(_TOO_MUCH)
+            raise _broken(TOO_MUCH_JSON)
         return text
 
     def _message_type(self, payload: bytes) -> tuple[str, bytes]:
-        """The name of the type that the payload's leading indexes choose, and the rest of it."""
+        """Reads the message indexes that begin a payload. Returns the type's name, and the rest."""
         # The indexes are zigzag varints, as Avro's integers are. No index stands for [0].
         reader, names, types = Transcoder(payload), [self._file.package], self._file.message_type
         try:
@@ -91,7 +91,7 @@ class _Converter:
         fields = [f for f in descriptor.fields if not f.has_presence or message.HasField(f.name)]
         self._room -= _LEAST_BYTES_PER_FIELD * len(fields)
         if self._room < 0:
-            raise _broken(_TOO_MUCH)
+            raise _broken(TOO_MUCH_JSON)
         return {field.name: self._field(field, getattr(message, field.name)) for field in fields}
 
     def _well_known(self, message: Message) -> Raw:

@@ -17,7 +17,7 @@ RUN_TYPES = frozenset({"run_started", "run_succeeded", "run_rejected", "run_fail
 
 
 class Selection(NamedTuple):
-    """The events of a page that a view is to fold, and the offsets of those that it counts."""
+    """The events of a page that a view is to fold, and the records that it only counts."""
 
     events: list[bytes]
     masks: bytes
@@ -26,15 +26,15 @@ class Selection(NamedTuple):
     times: Array
     """When each event was appended."""
     counted: Mapping[str, Array]
-    """By the name of the count in a head."""
+    """The offsets for each counter of a checkpoint, such as `duplicates` or `unreadable`."""
     end: int
     first_time: int | None
     last_time: int | None
-    """As the page has them."""
+    """When the page's first and last records were appended, whether or not they were selected."""
 
     @classmethod
     def joined(cls, parts: Sequence["Selection"]) -> "Selection":
-        """One selection of consecutive ones."""
+        """Concatenates the selections of consecutive pages."""
         if len(parts) == 1:
             return parts[0]
         counted = {
@@ -63,10 +63,11 @@ class Selector:
         *,
         own_sources: Iterable[tuple[str, int]] = (),
     ) -> None:
-        """It leaves out the events of runs of `own_subject`, and those that the view emitted.
+        """A view never folds its own output, so two kinds of event are left out.
 
-        `own_sources` has each `source` that it emitted as, with the position up to which it did.
-        `skip` has the offsets of events that an operator chose to leave out.
+        They are the `run_*` events whose subject is `own_subject`, and the events that the view
+        emitted. `own_sources` lists each `source` that it has emitted under, with the position up
+        to which it did. `skip` has the offsets of events that an operator chose to skip.
         """
         if len(filters) > 8:
             raise ValueError(f"a mask has room for 8 filters, not {len(filters)}")
@@ -74,7 +75,7 @@ class Selector:
         self._own_sources = [(encode(source), until) for source, until in own_sources]
         self._skip = list(skip)
         self._by_type_alone = {each.type: 0 for each in filters}
-        # The types whose events have to be looked into.
+        # The types whose events must be parsed, with the bit and attributes of each filter.
         self._by_attributes: dict[str, list[tuple[int, Mapping[str, str]]]] = {
             type: [] for type in RUN_TYPES & self._by_type_alone.keys()
         }
@@ -132,11 +133,10 @@ class Selector:
             return astuple(self._decode(event))
         except msgspec.DecodeError:  # One is not a string, or the data has half a surrogate pair.
             found = members(event)
-            found.pop("data", None)
             return tuple(as_text(bytes(found[n])) if n in found else None for n in self._names)
 
     def _mask(self, type: str, values: tuple[str | None, ...]) -> int:
-        event = dict(zip(self._names, values, strict=True), data=None)
+        event = dict(zip(self._names, values, strict=True))
         if type in RUN_TYPES and event["subject"] == self._own_subject:
             return 0
         passed = (

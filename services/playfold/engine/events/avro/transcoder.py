@@ -16,10 +16,10 @@ from playfold.platform.strict_json import MAX_DATA_DEPTH
 T = TypeVar("T")
 
 TRANSPARENT = "transparent"
-"""The kind of a record that stands for its only field."""
+"""A `Node.kind` for a record of one field, whose JSON is just the value of that field."""
 
 _DOUBLE = struct.Struct("<d")
-_TOO_MUCH = f"it makes more than {MAX_EVENT_BYTES:,} bytes of JSON"
+TOO_MUCH_JSON = f"it makes more than {MAX_EVENT_BYTES:,} bytes of JSON"
 
 
 class Transcoder:
@@ -51,7 +51,7 @@ class Transcoder:
         raise self._broken("an integer is cut off or too long")
 
     def choice(self, options: Sequence[T]) -> T:
-        """A union's branch, or an enum's symbol."""
+        """Reads an index, and returns that branch of a union or symbol of an enum."""
         index = self.long()
         if not 0 <= index < len(options):
             raise self._broken(f"it picks choice {index} of {len(options)}")
@@ -63,7 +63,7 @@ class Transcoder:
             if count < 0:
                 self.long()  # The block's size, for readers that skip it.
             if 2 * abs(count) > MAX_EVENT_BYTES:
-                raise self._broken(_TOO_MUCH)
+                raise self._broken(TOO_MUCH_JSON)
             for _ in range(abs(count)):
                 yield
 
@@ -93,7 +93,7 @@ class Transcoder:
                 comma = b","
             out += b"]" if node.kind == "array" else b"}"
         if len(out) > MAX_EVENT_BYTES:
-            raise self._broken(_TOO_MUCH)
+            raise self._broken(TOO_MUCH_JSON)
 
     def _entries(self, node: Node) -> Iterator[tuple[bytes, Node]]:
         if node.kind == "record":

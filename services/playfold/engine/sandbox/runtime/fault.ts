@@ -4,7 +4,7 @@ import type { Key } from "./json.ts";
 
 export type Kind = "raised" | "work" | "unfit" | "size" | "schema";
 
-const MAX_ERROR_LENGTH = 1_000;
+export const MAX_ERROR_LENGTH = 1_000;
 const MAX_POINTER_LENGTH = 400;
 
 export class Fault {
@@ -21,6 +21,7 @@ export class Fault {
     return new Fault(this.kind, this.error, this.line ?? line);
   }
 
+  /** The same fault, for this key of a keyed view. */
   of(key: string): Fault {
     return Object.assign(new Fault(this.kind, this.error, this.line), { key });
   }

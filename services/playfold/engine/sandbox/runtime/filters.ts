@@ -1,6 +1,6 @@
 /** Applies the schemas and `data` conditions of a document's filters, and counts their failures. */
 
-import { Fault, place, shorten } from "./fault.ts";
+import { Fault, MAX_ERROR_LENGTH, place, shorten } from "./fault.ts";
 import { meter } from "./meter.ts";
 import type { Program } from "./program.ts";
 import { clock } from "./realm/clock.ts";
@@ -131,5 +131,5 @@ function tally(faults: FilterFault[], consumed: number, byFilter: number[]) {
 function mismatchOf(rule: Rule, data: unknown): string | null {
   if (data === undefined) return "The event has no data, and its filter has a schema";
   const found = mismatch(rule, data);
-  return found && shorten(`${place("The data", found.path)} ${found.problem}`, 1_000);
+  return found && shorten(`${place("The data", found.path)} ${found.problem}`, MAX_ERROR_LENGTH);
 }
