@@ -1,1 +1,1 @@
-"""Copying a topic that already exists into a playbook's history, exactly once."""
+"""Copies an existing topic into a playbook's history, exactly once."""

@@ -1,4 +1,4 @@
-"""The copies that one transaction commits, and whether a topic's first ones are a mistake."""
+"""The batch of copies that one transaction commits, and the error for an unreadable first batch."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,7 +17,8 @@ from playfold.platform.problems import CannotStart, counted, quoted
 MAX_RECORDS = 10_000
 MAX_BYTES = 4 << 20
 
-# What `quoted` gives, even if it is cut short, and the digits of a time that is out of range.
+# Matches what a cause quotes from a record: the output of `quoted`, even if it is cut short, and
+# the digits of a time that is out of range.
 _QUOTATION = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1?|(?<=the time )-?\d\S*""")
 
 
@@ -38,7 +39,7 @@ class Batch:
 
     @property
     def has_read_a_value(self) -> bool:
-        """A tombstone does not count, since it is readable whatever the values' format is."""
+        """Whether any value was readable. Tombstones don't count, as any options can read them."""
         return len(self.copies) > self.unreadable + self.deletions
 
     def add(self, partition: int, entry: Entry) -> None:
@@ -52,13 +53,14 @@ class Batch:
                 self.first_fault = self.first_fault or (partition, entry.position - 1, copy.cause)
 
     def after(self, cursor: Cursor) -> Cursor:
+        """The cursor as it will be once this batch is committed."""
         moved = dict(enumerate(cursor.positions)) | self.positions
         positions = tuple(moved.get(partition, 0) for partition in range(max(moved) + 1))
         copied, deletions = cursor.copied + len(self.copies), cursor.deletions + self.deletions
         return replace(cursor, positions=positions, copied=copied, deletions=deletions)
 
     def refusal(self, route: Route) -> CannotStart:
-        """For a topic's first batch, if it has unreadable records and no value that was read."""
+        """The error for a topic whose first batch has unreadable records and no readable value."""
         assert self.first_fault
         partition, offset, cause = self.first_fault
         if cause.startswith(NO_REGISTRY):
@@ -78,7 +80,10 @@ class Batch:
 
 
 def _without_data(cause: str, route: Route) -> str:
-    """A refusal goes into logs and reports, which no erasure reaches. It may quote only options."""
+    """Replaces every quotation in a cause with `…`, unless it quotes one of the route's options.
+
+    The error goes into logs and reports, from which record data could never be erased.
+    """
     given = (option for option in astuple(route.options) if isinstance(option, str))
     own = {quoted(option.removeprefix(HEADER)) for option in given}
     return _QUOTATION.sub(lambda found: found[0] if found[0] in own else "…", cause)

@@ -11,7 +11,7 @@ class CatalogReader(CommandLog[Command]):
     def __init__(self, cluster: Cluster) -> None:
         self.catalog = Catalog()
         self._removed: set[tuple[str, str]] = set()
-        """The id of the command that created the playbook, and the source's topic."""
+        """Each is the id of the command that created the playbook, and the source's topic."""
         super().__init__(cluster, cluster.names.catalog, COMMANDS, self._apply_to_catalog)
 
     def was_removed(self, route: Route) -> bool:

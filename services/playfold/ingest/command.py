@@ -21,13 +21,15 @@ log = logging.getLogger(__name__)
 def run_ingest(
     route: Route, settings: Settings, listener: socket.socket | None, metrics: socket.socket | None
 ) -> None:
-    """Until SIGINT or SIGTERM. A commit that is under way then is finished."""
+    """Runs until SIGINT or SIGTERM, and finishes any commit that is under way."""
     start_logging("ingest", settings)
     tune_interpreter()
     run_then_exit(_run(route, settings, listener, metrics))
 
 
 def run_from_earliest(route: Route, settings: Settings) -> str:
+    """`playfold ingest --from-earliest`: moves the cursor past a loss. Returns what to print."""
+
     async def accept() -> str:
         return await (await _connected(route, settings)).accept_loss()
 

@@ -17,7 +17,7 @@ from playfold.platform.backoff import Backoff
 log = logging.getLogger(__name__)
 
 _RECORDS_PER_TURN = 500
-"""After this many, the process's other sources get their turn."""
+"""After converting this many, yield to the event loop, so that other sources can run."""
 
 
 class Converter:
@@ -28,13 +28,13 @@ class Converter:
         route, schemas = source.route, self._schemas if source.registry else None
         self._copier = Copier(route.topic, route.options, schemas, recreations)
         self._last_unreadable: dict[int, int] = {}
-        """Its offset, by partition."""
+        """The offset of each partition's last unreadable record."""
 
     async def convert(
         self, partition: int, position: int, records: Sequence[Record]
     ) -> list[Entry]:
-        """`position` is where the reading of these records began."""
-        # An id that the registry lacked may have been issued before these were written.
+        """Converts one partition's records. `position` is the offset that they were read from."""
+        # Ask again about ids that the registry lacked, as they may have been registered since.
         self._schemas.forget_missing()
         entries: list[Entry] = []
         while len(entries) < len(records):
@@ -55,7 +55,7 @@ class Converter:
         return entries
 
     async def _learn(self, unknown: UnknownSchema) -> None:
-        """Waits while the registry is down, rather than call records unreadable."""
+        """Looks up a schema. If the registry is down, retries instead of failing the record."""
         # Slow to import, and most playbooks have no registry.
         from playfold.platform.kafka.registry import RegistryDown, look_up
 

@@ -21,10 +21,12 @@ from playfold.platform.problems import CannotStart
 from playfold.platform.topic_metadata import TopicMetadata
 
 RECHECK_SECONDS = 1.0
-"""A broker's metadata can be stale, so whatever would end the process is checked twice."""
+"""A broker's metadata can be stale, so a fatal finding is checked again after this long."""
 
 
 class SourceCopier:
+    """The Kafka operations of one route. `IngestTask` decides when to call them."""
+
     def __init__(
         self, cluster: Cluster, route: Route, cursors: CursorsReader, replica: CatalogReader
     ) -> None:
@@ -41,7 +43,10 @@ class SourceCopier:
         self._group = group_named(cluster.clients, self.name)
 
     async def last_cursor(self) -> Cursor | None:
-        """The one that the last writer left. Call it after fencing that writer."""
+        """The cursor that the previous writer committed. Call it after fencing that writer.
+
+        Raises `CannotStart` if this route and the others that have cursors form a cycle.
+        """
         cursor = await self.cursors.latest(self.route.key)
         if cycle := self.route.cycle(self.cluster.names, self.cursors.by_route):
             raise CannotStart(cycle)
@@ -50,7 +55,11 @@ class SourceCopier:
     async def commit(
         self, transactions: Transactions, cursor: Cursor, copies: Sequence[ProducerRecord] = ()
     ) -> None:
-        """The last copy carries the cursor too, so that the history alone can restore it."""
+        """Commits the copies, the cursor and the group's offsets in one transaction.
+
+        The last copy also carries the cursor in a header, so that it can be recovered from the
+        history if the cursors topic is lost.
+        """
         value = CURSORS.encode(cursor)
         if copies:
             headers = [*copies[-1].headers, cursor_header(self.route.key, value)]
@@ -74,12 +83,13 @@ class SourceCopier:
         return Watermarks(topic.id, history.id, *ranges, self._trimmed_by())
 
     def _trimmed_by(self) -> str | None:
+        """If the source topic is the history of a playbook that trims it, that playbook's id."""
         histories, topic = self.cluster.names.history(""), self.route.topic
         other = self.replica.catalog.playbooks.get(topic.removeprefix(histories))
         return other.id if other and other.trims and topic.startswith(histories) else None
 
     async def describe(self) -> tuple[TopicMetadata, TopicMetadata]:
-        """The topic and the history, which must both exist."""
+        """Describes the source topic and the history. Raises `CannotStart` if either is missing."""
         names = [self.route.topic, self.history]
         found = await self.cluster.describe(names)
         if not all(map(found.get, names)):

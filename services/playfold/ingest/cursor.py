@@ -22,7 +22,7 @@ class Cursor(Struct, frozen=True):
     positions: tuple[int, ...]
     """The next offset to copy, by partition."""
     copied: int = 0
-    # The options with which plain values were made events.
+    # The options that were used to wrap plain values in events.
     type: str | None = None
     type_from: str | None = None
     format: str | None = None
@@ -50,6 +50,7 @@ def recreations(cursor: Cursor) -> int:
 
 
 def recreated(cursor: Cursor) -> RecreatedCursor:
+    """The cursor, with one more recreation of its topic counted."""
     fields = asdict(cursor)
     fields["recreations"] = recreations(cursor) + 1
     return RecreatedCursor(**fields)
@@ -76,6 +77,7 @@ class Watermarks:
     """The playbook whose history the source topic is, if Playfold trims that."""
 
     def beginning(self) -> Cursor:
+        """A cursor at the first offset that each partition still has."""
         return Cursor(self.topic_id, self.history_id, tuple(self.starts))
 
     def lag(self, cursor: Cursor) -> int:
@@ -121,7 +123,7 @@ def how_to_accept(route: Route) -> str:
 
 
 def accepted(cursor: Cursor, watermarks: Watermarks) -> Cursor:
-    """The nearest cursor that has no loss. A partition that lost nothing keeps its position."""
+    """Moves a cursor past any loss, for `--from-earliest`. Intact partitions don't move."""
     ids = {"topic_id": watermarks.topic_id, "history_id": watermarks.history_id}
     if watermarks.history_id != cursor.history_id:
         return replace(cursor, **ids, positions=tuple(watermarks.starts))

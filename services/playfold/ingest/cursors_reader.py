@@ -1,4 +1,4 @@
-"""Every ingest's cursor, kept current from the cursors topic."""
+"""Follows the cursors topic, and keeps the latest cursor of every route in memory."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ class CursorsReader(ChangelogReader):
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
-        """Reads until the block ends. Raises `TopicReplaced`, after which it is of no more use."""
+        """Follows the topic until the block ends. After `TopicReplaced`, make a new reader."""
         async with alongside(self.run()):
             # The reader would wait for ever for a topic that was deleted just before it started.
             while not await self.changed.until(lambda: self.ready, 5):
@@ -60,14 +60,14 @@ class CursorsReader(ChangelogReader):
 
 
 class CursorsTopic:
-    """Outlives the cursors topic, which may be deleted at any time."""
+    """Holds a `CursorsReader`, and replaces it and the topic whenever the topic is deleted."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.reader = CursorsReader(cluster)
         self._cluster = cluster
 
     async def follow_during(self, work: Callable[[], Awaitable[None]]) -> NoReturn:
-        """Does the work while `reader` is current, and starts both again with a new topic."""
+        """Runs `work` while `reader` follows the topic. If the topic is lost, restarts both."""
         while True:
             try:
                 await self._cluster.create(topics.for_ingest(self._cluster.settings))

@@ -23,7 +23,7 @@ from playfold.engine.events.times import format_time
 from playfold.engine.events.wrapping.wrapper import source_of
 
 _pack = msgspec.msgpack.Encoder().encode
-_is_origin = re.compile(r"([0-9]{1,9})-([0-9]{1,18})").fullmatch
+_is_wrapped_id = re.compile(r"([0-9]{1,9})-([0-9]{1,18})").fullmatch
 
 
 class _Wrapped(msgspec.Struct, forbid_unknown_fields=True):
@@ -72,12 +72,15 @@ class _TracedCopy(NamedTuple):
 
 
 class Matcher:
-    """Give `take` the history's records in order, and `feed` each partition that is `wanted`."""
+    """Matches a history's records with the source records that they were copied from.
+
+    Pass the history's records to `take` in order. Before each, `feed` every partition in `wanted`.
+    """
 
     def __init__(
         self, topic: str, converter: Copier, starts: Sequence[int], ends: Sequence[int]
     ) -> None:
-        """`converter` has no type. `starts` and `ends` bound the records that may have copies."""
+        """`converter` has default options. Only offsets in `starts` to `ends` can have copies."""
         self.positions: dict[int, int] = {}
         """The offset after the last record that has a copy, for each partition that has any."""
         self.copied = 0
@@ -173,7 +176,7 @@ class Matcher:
             event = _decode_wrapped(value)
         except (ValueError, RecursionError, msgspec.DecodeError):
             return None
-        if not (origin_id := _is_origin(event.id)):
+        if not (origin_id := _is_wrapped_id(event.id)):
             return None
         partition, offset = map(int, origin_id.groups())
         return _TracedCopy(partition, offset, None, bytes(event.data), event.time, event.type)

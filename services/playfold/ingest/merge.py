@@ -11,23 +11,23 @@ from typing import NamedTuple
 from playfold.engine.events.copies import Copy
 
 MAX_BYTES = 32 << 20
-"""Past this, a partition gets only its share, and is then paused."""
+"""The buffer's size. Once it is full, a partition is paused when it has used its own share."""
 _MAX_SHARES = 128
-"""In a wider topic shares stop shrinking, or partitions would be paused at every fetch."""
+"""With more partitions, shares stop shrinking. Otherwise every fetch would cause a pause."""
 _OVERHEAD_BYTES = 300
 
 
 def fetch_bytes(partitions: int) -> int:
-    """How much to fetch of each partition at once. What exceeds its share is fetched again."""
+    """The fetch size per partition. It is small, as records over a share must be fetched again."""
     return min(MAX_BYTES // min(partitions, _MAX_SHARES) // 4, 1 << 20)
 
 
 class Entry(NamedTuple):
     timestamp: int
     position: int
-    """The offset at which to go on, once this entry is committed."""
+    """The offset to resume from, once this entry is committed."""
     copy: Copy | None = None
-    """None for offsets that add nothing to the history."""
+    """None for offsets that add nothing to the history, such as transaction markers."""
     size: int = 0
 
 
@@ -41,12 +41,15 @@ class _Partition:
 
     @property
     def is_awaited(self) -> bool:
-        """Whether it may have an earlier record than the others', which is still to be read."""
+        """Whether the merge must wait for it, as its next unread record may be the earliest."""
         return not self.entries and not self.at_end
 
 
 class Merge:
-    """A partition that has been read to its end holds nothing back, so live records never wait."""
+    """Buffers each partition's entries, and releases them in order of timestamp.
+
+    It never waits for a partition that has been read to its end, so live records are not delayed.
+    """
 
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self.partitions: list[_Partition] = []
@@ -65,7 +68,7 @@ class Merge:
         self.partitions.append(_Partition(position))
 
     def admit(self, partition: int, sizes: Sequence[int]) -> int:
-        """How many of a partition's next records to add. If not all, it has been paused."""
+        """How many of a partition's next records fit. If some don't, the partition is paused."""
         one = self.partitions[partition]
         room = max(self._max_bytes - self._weight, self._share - one.weight)
         totals = list(accumulate(size + _OVERHEAD_BYTES for size in sizes))
@@ -74,7 +77,7 @@ class Merge:
         return count
 
     def add(self, partition: int, entries: Sequence[Entry], end: int, *, at_end: bool) -> None:
-        """`end` is the position after these entries, which commit markers may have moved on."""
+        """Buffers entries. `end` is the next offset to read, which may be past commit markers."""
         one = self.partitions[partition]
         if not entries or entries[-1].position != end:
             entries = [*entries, Entry(-1, end)]
@@ -85,7 +88,7 @@ class Merge:
         one.read_to, one.at_end = end, at_end
 
     def take(self) -> Iterator[tuple[int, Entry]]:
-        """Removes the entries whose turn has come, each as it is yielded with its partition."""
+        """Removes and yields (partition, entry) in timestamp order, until one must be awaited."""
         if any(one.is_awaited for one in self.partitions):
             return
         waiting = enumerate(self.partitions)

@@ -11,7 +11,7 @@ from playfold.platform.metrics import SECONDS
 
 @dataclass(slots=True)
 class Progress:
-    """What a process knows of one copy, for its metrics and for its source's standing."""
+    """The progress of one route in this process, for its metrics and its source's standing."""
 
     records: Counter
     unreadable: Counter
@@ -19,11 +19,11 @@ class Progress:
     active: bool = False
     lag: int | None = None
     copied: int | None = None
-    """By every process, as the cursor has it."""
+    """The total of records copied by all processes, from the cursor."""
     stopped: str | None = None
-    """Why nothing more is copied until someone acts."""
+    """Why copying has stopped, if it needs an operator or a readable record to go on."""
     waiting: str | None = None
-    """What it has asked for in vain, and keeps asking for."""
+    """Why copying is waiting, if it is retrying a request to the Schema Registry."""
 
 
 class Metrics:

@@ -47,15 +47,16 @@ _LOG_SECONDS = 5
 class Recovered(NamedTuple):
     cursor: Cursor
     objection: str | None = None
-    """Why an operator must agree before the copy goes on from there."""
+    """If set, why an operator must agree before copying resumes from this cursor."""
     is_assumed: bool = False
-    """Whether it is taken to be a first start, though part of the history could not be searched."""
+    """True if a first start is assumed, though the trimmed part of the history was not searched."""
 
 
 async def recover(copier: SourceCopier, watermarks: Watermarks, reported: int = 0) -> Recovered:
-    """Call it only after fencing, so that no more copies can be committed meanwhile.
+    """Works out a route's cursor from the history, by the steps above.
 
-    `reported` is how many records a source's standing last said that it had copied.
+    Call it only after fencing, so that no more copies can be committed meanwhile. `reported` is the
+    count of copied records in the source's last report.
     """
     cluster, route = copier.cluster, copier.route
     _, start, _ = await cluster.extent(copier.history)
@@ -100,7 +101,7 @@ async def recover(copier: SourceCopier, watermarks: Watermarks, reported: int = 
 
 
 async def _doubt(copier: SourceCopier, reported: int) -> str | None:
-    """Why the topic may have copies among the records that the history no longer has."""
+    """Why the trimmed part of the history may have held copies of the topic, or None."""
     await copier.replica.sync()  # Whatever let the history be trimmed was committed before that.
     route, playbook = copier.route, copier.playbook
     if not playbook.trims:
@@ -131,6 +132,7 @@ def _objection(copier: SourceCopier, doubt: str) -> str:
 
 
 def _matched(route: Route, cursor: Cursor, matcher: Matcher, *, is_beginning: bool) -> Recovered:
+    """Advances the cursor past the copies that the matcher found."""
     # A copy may show that a partition stopped short of where the topic begins now. That is a loss.
     positions = tuple(
         max(matcher.positions.get(partition, at), 0 if is_beginning else at)

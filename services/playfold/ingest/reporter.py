@@ -47,7 +47,7 @@ class Reporter:
     async def run(
         self, running: Mapping[AddSource, Progress], failures: Mapping[AddSource, FailureStreak]
     ) -> NoReturn:
-        """Both mappings change as sources are assigned and revoked."""
+        """Reports for ever. The caller updates both mappings as sources are assigned or revoked."""
         while True:
             now = now_ms()
             reports = {

@@ -42,10 +42,10 @@ class IngestService:
         self._cursors = CursorsTopic(cluster)
         self._partitions: frozenset[int] = frozenset()
         self._progress: dict[AddSource, Progress] = {}
-        """Of the sources that are assigned to it."""
+        """The progress of each source that is assigned to this process."""
 
     def not_ready(self) -> str | None:
-        """A source that has stopped is its owner's to mend, and leaves the service ready."""
+        """Stopped sources don't affect readiness, since their users must fix them."""
         return not_ready(self._replica, self._cursors.reader)
 
     async def run(self) -> None:
@@ -89,7 +89,8 @@ class IngestService:
             self.metrics.forget(route_of(source))
         for source in assigned - self._progress.keys():
             progress = self._progress[source] = self.metrics.track(route_of(source))
-            # Carried from report to report, as it may be the last trace of a cursor that is lost.
+            # Keep the last reported count. If the cursor is lost, it may be the only evidence that
+            # the topic was copied before.
             progress.copied = reports.copied(source)
         supervisor.reassign(assigned)
 
@@ -105,7 +106,11 @@ class IngestService:
     async def _copy(
         self, membership: Membership, source: AddSource, failures: FailureStreak
     ) -> None:
-        """Until cancelled, or until it fails for a cause that no one need act on."""
+        """Copies one source until cancelled.
+
+        An error that needs an operator is reported, and retried here with back-off. Any other is
+        raised, for the supervisor to retry.
+        """
         progress, backoff = self._progress[source], Backoff(1, 15)
         copier = SourceCopier(self._cluster, route_of(source), self._cursors.reader, self._replica)
         while True:

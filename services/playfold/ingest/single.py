@@ -44,7 +44,7 @@ class SingleIngest:
         return failing or not_ready(self._replica, self._cursors.reader)
 
     async def run(self) -> None:
-        """Until cancelled. Raises `CannotStart` when only an operator can help."""
+        """Runs until cancelled. Raises `CannotStart` when only an operator can help."""
         topic = self._route.topic
         async with alongside(self._replica.run()):
             playbook = await self._prepare()
@@ -72,7 +72,8 @@ class SingleIngest:
             watermarks = await copier.watermarks()
             if cursor is None:
                 cursor, objection, is_assumed = await recover(copier, watermarks)
-                # An ingest service, which reads the sources' reports, may doubt what is assumed.
+                # An ingest service also reads the source's reports, and may refuse what is only
+                # assumed here. So commit a cursor in that case too.
                 is_unsure = bool(objection) or is_assumed
             if not is_unsure and not loss(route, cursor, watermarks):
                 return (

@@ -49,9 +49,9 @@ class IngestTask(PartitionTask):
         self._route = copier.route
         self._progress = progress
         self._cursor: Cursor
-        """The last one that was committed."""
+        """The last cursor that was committed."""
         self._watermarks: Watermarks
-        """The latest that were fetched."""
+        """The latest watermarks that were fetched."""
         self._merge = Merge()
         self._batch = Batch()
         self._awaits_first_value = False
@@ -155,7 +155,10 @@ class IngestTask(PartitionTask):
 
     @property
     def _is_holding_back(self) -> bool:
-        """A history is permanent, so a topic's first records wait until one of them is readable."""
+        """Whether commits are on hold, because no value has been readable yet and one was not.
+
+        The options are then probably wrong, and a copy in a history can't be taken back.
+        """
         return self._awaits_first_value and self._batch.unreadable > 0
 
     async def _watch(self, reader: Reader) -> NoReturn:

@@ -22,7 +22,7 @@ _MAX_RETENTION_DAYS = 36_500
 
 
 def retention_ms(age: str) -> int | None:
-    """None for `forever`. Raises `ValueError`, with a message for the operator."""
+    """Parses an age such as `90d`, or `forever` as None. Raises `ValueError` for the operator."""
     if age == "forever":
         return None
     if not (match := re.fullmatch(r"([1-9][0-9]{0,14})([wdhms])", age)):
@@ -35,7 +35,7 @@ def retention_ms(age: str) -> int | None:
 
 
 def retention_text(ms: int | None) -> str:
-    """As `retention_ms` reads it, in the largest unit up to days that is exact."""
+    """The inverse of `retention_ms`. It uses the largest exact unit, up to days."""
     if ms is None:
         return "forever"
     unit = next((unit for unit in "dhm" if ms % _SHORT_UNITS[unit] == 0), "s")
@@ -43,7 +43,7 @@ def retention_text(ms: int | None) -> str:
 
 
 def milliseconds(duration: object, max_days: int) -> int:
-    """Raises `ValueError`, with a message for the author."""
+    """Parses a document's duration. Raises `ValueError`, with a message for the author."""
     if isinstance(duration, dict) and duration:
         total = sum(_part(unit, amount) for unit, amount in duration.items())
     elif isinstance(duration, str) and (match := _ISO.fullmatch(duration)):

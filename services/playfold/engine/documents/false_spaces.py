@@ -1,7 +1,7 @@
-"""Naming the no-break spaces and their like, which text pasted from a web page brings along.
+"""Reports no-break spaces and similar characters, which come with text pasted from a web page.
 
-YAML takes them for letters. So one of them can cause many errors that never mention it, or none:
-a filter for the type `order.paid`, with such a space before it, would never match.
+YAML takes them for letters. So one of them can cause many errors that never mention it, or none: a
+filter for the type `order.paid`, with such a space before it, would never match.
 """
 
 import re
@@ -40,7 +40,7 @@ def read_naming_false_spaces(yaml: Section, read: Callable[[Section], D], *, sto
 
 
 def _first_harmful(read: Callable[[Section], object], yaml: Section) -> int:
-    """Those within a text, such as a description, do no harm. They are passed over."""
+    """The offset of the first such space that causes an error. One in a description does not."""
     text = yaml.text
     places = [found.start() for found in _ANY.finditer(text)]
     mended = _flaws(read, _ANY.sub(" ", text), yaml)
@@ -60,7 +60,7 @@ def _flaws(read: Callable[[Section], object], text: str, yaml: Section) -> list[
 
 
 def _in_plain_scalars(root: Node, yaml: Section) -> Iterator[int]:
-    """The offsets of those that begin or end a key or a value that has no quotes."""
+    """The offsets of such spaces at the start or end of an unquoted key or value."""
     pending, seen = [root], {root}
     for node in pending:
         fresh = {*node.children.values(), *node.keys.values()} - seen

@@ -17,7 +17,7 @@ class Flaw:
     message: str
 
     def as_json(self) -> dict[str, str | int]:
-        """As the errors of a refusal have it."""
+        """The flaw as an item of `errors` in an HTTP error response."""
         return {"detail": self.message, "line": self.line, "column": self.column}
 
     def __str__(self) -> str:

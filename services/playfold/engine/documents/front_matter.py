@@ -84,7 +84,7 @@ class _LinearScanner(Scanner):
 
 @dataclass(slots=True)
 class _Open:
-    """A collection whose end is still to come."""
+    """A mapping or a list that is still being parsed."""
 
     node: Node
     anchor: str | None
@@ -93,6 +93,8 @@ class _Open:
 
 
 class _Tree:
+    """Builds `Node`s from the parser's events, and enforces the limits on nesting and aliases."""
+
     def __init__(self, section: Section, flaws: list[Flaw]) -> None:
         self.root = Node({}, section.first_line - 1, 1, height=1)
         self.offset = 0
@@ -206,6 +208,7 @@ def _text(quoted: str) -> str:
 
 
 def _plain(text: str) -> object:
+    """The value of an unquoted scalar, by YAML 1.2's core schema. Raises `ValueError`."""
     if text in _WORDS:
         return _WORDS[text]
     if _OCTAL_OR_HEX.fullmatch(text):

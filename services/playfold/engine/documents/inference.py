@@ -12,7 +12,7 @@ MAX_MEMBERS = 100
 """An object that has more names than this is taken for a map."""
 MAX_SUBSCHEMAS = 400
 MAX_BYTES = 48 << 10
-"""As YAML in a filter. It leaves a quarter of a document for the rest."""
+"""The most that the schema may take as YAML in a filter: three quarters of a document."""
 _MAX_NAME = 60
 _FILTER_INDENT = 8
 _CONTENTS = ("properties", "required", "items")
@@ -21,7 +21,7 @@ _BREAKS = re.compile(r'[ "\\\U00010000-\U0010ffff]')
 
 
 class Inference:
-    """Every example matches the schema. A member is required if every example has it."""
+    """Builds a schema that every example matches. A member is required if all examples have it."""
 
     def __init__(self) -> None:
         self._builder = SchemaBuilder(schema_uri=None)
@@ -30,7 +30,7 @@ class Inference:
         self._builder.add_object(_shallow(example, MAX_DEPTH + 1))
 
     def schema(self) -> dict[str, Any]:
-        """Past a limit, a part keeps only its type. The parts nearest the top come first."""
+        """The schema, pruned breadth first. Past a limit, a part keeps only its `type`."""
         root: dict[str, Any] = self._builder.to_schema()
         pending, room = deque([(root, 0, _FILTER_INDENT)]), MAX_SUBSCHEMAS
         bytes_left = MAX_BYTES - _yaml_bytes(_bare(root), _FILTER_INDENT)
@@ -74,7 +74,7 @@ def _next_level(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _yaml_bytes(value: Any, indent: int) -> int:
-    """An upper bound, since writing the YAML to measure it would be slow.
+    """An upper bound on the value's size as YAML, since writing it out to measure would be slow.
 
     Each name and item gets a line of its own, and is quoted and escaped as in JSON.
     """

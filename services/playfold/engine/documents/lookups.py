@@ -34,7 +34,7 @@ def read_lookups(names: Node, flaws: list[Flaw]) -> tuple[Lookup, ...]:
 
 
 def lookup_flaws(lookups: Iterable[Lookup], name: str, keyed: Mapping[str, bool]) -> list[Flaw]:
-    """`keyed` says of each function in the playbook whether it has keys. `name` is the caller's."""
+    """Checks the lookups of the function `name`. `keyed` says which functions have keys."""
     flaws = []
     for lookup in lookups:
         if lookup.name == name:

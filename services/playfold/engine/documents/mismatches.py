@@ -45,9 +45,11 @@ class _Pair(NamedTuple):
     value: Any
 
     def beside(self, *more: str) -> "_Pair":
+        """A child of the subschema that applies to the same value, as a branch of `allOf` does."""
         return self._replace(path=self.path + more)
 
     def below(self, step: str | int, *more: str) -> "_Pair":
+        """A child of the subschema that applies to the member or item at `step`."""
         return _Pair(self.path + more, (*self.steps, str(step)), self.value[step])
 
 

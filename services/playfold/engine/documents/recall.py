@@ -34,7 +34,7 @@ class RecallDocument:
     filters: tuple[Filter, ...]
     data_filters: tuple[DataFilter, ...]
     data_schemas: tuple[DataSchema | None, ...]
-    """Of both, one for each of `filters`."""
+    """`data_filters` and `data_schemas` each have one entry for each of `filters`."""
     initial: bytes
     view_schema: Schema | None
     input_schema: Schema | None

@@ -19,7 +19,7 @@ FORMATS = ("date", "date-time", "time", "email", "uri", "uuid")
 MAX_SCHEMA_DEPTH = 64
 MAX_SUBSCHEMAS = 2_000
 MAX_CHAIN = 32
-"""The longest chain of subschemas on one value. Nothing else guards a validator's stack."""
+"""The longest chain of subschemas on one value. Only this bounds a validator's recursion."""
 
 KEYWORDS = frozenset().union(
     subschemas.HOLD_ONE,

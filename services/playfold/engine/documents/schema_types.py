@@ -68,7 +68,7 @@ def inline_data_type(document: RecallDocument, index: int) -> str:
 
 
 def event_type(document: RecallDocument, untyped: str) -> str:
-    """If any filter has a schema, a union that `event.type` narrows, with a member for each."""
+    """The type of `Event`. With schemas, it is a union of the filters that `event.type` narrows."""
     if not any(document.data_schemas):
         return f"EventAttributes & {{ data?: {untyped} }}"
     members = (

@@ -27,7 +27,7 @@ class Expression:
     column: int
 
     def path_from(self, variable: str) -> list[str] | None:
-        """The steps after the variable, if it is as plain as `$input.customer?.id`."""
+        """The member names, if the expression is a plain path such as `$input.customer?.id`."""
         first, *steps = self.text.replace("?", "").split(".")
         return steps if first == variable and _is_path(self.text) else None
 
@@ -81,7 +81,7 @@ def read_filters(
 
 
 def _is_schema(key: str, node: Node) -> bool:
-    """With one value and not a mapping, `schema` names an extension attribute."""
+    """Whether this is the filter's JSON Schema. A scalar `schema` matches an extension instead."""
     return key == "schema" and isinstance(node.value, dict)
 
 
@@ -127,7 +127,7 @@ def is_expression(node: Node) -> bool:
 
 
 def require_expression(node: Node, name: str, flaws: list[Flaw], example: str) -> Expression | None:
-    """Reads the member of this name, which can be nothing but an expression."""
+    """Reads a member that must be an expression, and adds a flaw if it is not."""
     if is_expression(node):
         return read_expression(node, flaws, example)
     flaws.append(node.flaw(f"`{name}` is an expression, such as `'${{ {example} }}'`."))

@@ -24,7 +24,7 @@ from playfold.engine.events.times import canonical_time
 from playfold.platform.problems import quoted
 
 GARBLED = "\ufffd"
-"""What a lenient decoder leaves in a header's name that was not UTF-8."""
+"""The replacement character. In a header's name, it means that the name was not UTF-8."""
 
 _BINARY_MODE_HEADERS = {
     prefix + name for prefix in ("ce_", "ce-") for name in (*REQUIRED, "specversion")
@@ -63,6 +63,7 @@ def mode_of(headers: Headers) -> tuple[bool, str]:
 
 
 def attributes_in(headers: Headers) -> dict[str, str]:
+    """The attributes that the headers carry, by lower-case name. Raises `Unreadable`."""
     found: dict[str, str] = {}
     stated = {
         header[3:] for header, value in headers if attribute_name(header) and value is not None
@@ -150,7 +151,7 @@ class Layout:
 
 
 class Layouts(dict[tuple[str, ...], Layout | None]):
-    """Layouts by a record's header names. None where the fast path does not apply."""
+    """A cache of layouts by a record's header names. None means that there is no fast path."""
 
     def __missing__(self, headers: tuple[str, ...]) -> Layout | None:
         if len("_".join(headers).encode()) > _MAX_NAME_BYTES // 2:
@@ -163,7 +164,10 @@ class Layouts(dict[tuple[str, ...], Layout | None]):
 
 
 def header_places(headers: tuple[str, ...]) -> dict[str, int] | None:
-    """Which header holds each attribute. None unless each is there once, and none is missing."""
+    """The index of each attribute's header, or None if the fast paths can't read these headers.
+
+    They need every required attribute, and no attribute twice.
+    """
     if TYPES_HEADER in headers or VALUE_SCHEMA_HEADER in headers:
         return None  # These change how the others, or the value, are read.
     places: dict[str, int] = {}

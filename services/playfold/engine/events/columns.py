@@ -1,6 +1,6 @@
-"""A fast path that reads records of one usual form an attribute at a time, with `map` over C code.
+"""A fast path that decodes a batch of similar records column by column, with `map` over C code.
 
-It only ever gives what `reader.unpack` would. At anything unusual, it declines all the records.
+Its results always equal those of `reader.unpack`. If any record is unusual, it declines the batch.
 """
 
 from collections.abc import Sequence
@@ -33,11 +33,11 @@ _MAX_PART_BYTES = MAX_EVENT_BYTES // 2
 class Columns(NamedTuple):
     envelopes: list[Envelope]
     extensions: list[Extensions] | None
-    """None if no event has any that its envelope lacks a field for."""
+    """Each event's extensions that are not fields of its envelope. None if there are none."""
 
 
 def unpack_alike(headers: Sequence[Headers], values: Sequence[Any]) -> Columns | None:
-    """For records with equally many headers."""
+    """Decodes records that all have the same number of headers, or returns None to decline them."""
     try:
         if not _are_plain_json(values):
             return None

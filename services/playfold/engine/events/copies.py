@@ -1,6 +1,7 @@
 """Converts a record of an ingested topic into a record for a history.
 
-Framed values are decoded here, where their topic says which context of the registry they are from.
+Values that are framed for a Schema Registry are decoded here and not by the folder, because only
+the source topic's name says which context of the registry their ids belong to.
 """
 
 from collections.abc import Iterable
@@ -36,6 +37,8 @@ _AVRO_TIME = b"\x02\x08time\x06\x30"
 
 
 class Copy(NamedTuple):
+    """The record to write to the history."""
+
     value: bytes | None
     headers: Headers
     key: bytes | None
@@ -50,6 +53,8 @@ class Copy(NamedTuple):
 
 
 class Copier:
+    """Converts one topic's records. CloudEvents pass through, and others go to `Wrapper`."""
+
     def __init__(
         self,
         topic: str,
@@ -68,9 +73,10 @@ class Copier:
         self._makes_events = options.makes_events
 
     def copy(self, record: Record, partition: int, *, after_gap: bool = False) -> Copy | None:
-        """None only for the tombstone after one of Debezium's deletes. Raises `UnknownSchema`.
+        """Converts one record. An unreadable one is copied too, with headers that say why.
 
-        `after_gap` says that the record before it in its partition is missing or unreadable.
+        Returns None only for the tombstone that follows one of Debezium's deletes. `after_gap` says
+        that the previous record of the partition is missing or unreadable. Raises `UnknownSchema`.
         """
         # A cursor header on the source record belongs to another history, or is forged.
         headers = [header for header in headers_of(record) if header[0] != CURSOR]
@@ -107,14 +113,15 @@ class Copier:
         size = _size(value, headers, record.key())
         if size > MAX_COPY_BYTES:
             raise Unreadable(f"with its key and headers, the record is {size:,} bytes")
-        # In the history, the record's timestamp will be the time of this copy.
+        # An event with no time gets its record's timestamp. In the history that would be the time
+        # of this copy, so the original timestamp is written into the event.
         has_room = size < MAX_EVENT_BYTES - _ROOM_FOR_TIME
         if envelope.time is None and has_room and (time := timestamp_of(record)):
             value, headers = _with_time(value, headers, time.encode())
         return Copy(value, headers, record.key())
 
     def _cause(self, record: Record, error: Unreadable) -> str:
-        """The error's cause, or for a topic of CloudEvents what its source lacks."""
+        """The error's cause, reworded if the real problem is a missing option or registry."""
         if self._makes_events or error.member not in (None, "data"):
             return error.cause
         if record.value() is None and record.key():
@@ -142,12 +149,16 @@ def _claims_to_be_event(headers: Headers, value: bytes | None) -> bool:
 
 
 def _is_whole_event(json: bytes) -> bool:
-    """A framed record has a schema, so one that lacks an attribute was never meant as an event."""
+    """Whether a decoded Avro, Protobuf or JSON Schema value is itself a structured CloudEvent.
+
+    It needs `specversion` and every required attribute. Its schema fixes its fields, so a value
+    that lacks one was never meant as an event.
+    """
     return set(REQUIRED) <= set(_names_if_versioned(json))
 
 
 def _names_if_versioned(json: bytes) -> Iterable[str]:
-    """An object's member names. Empty, without parsing, if none can be `specversion`."""
+    """A JSON object's member names. As a shortcut, none if the text never mentions specversion."""
     try:
         return members(json) if json.lower().find(b'"specversion"') >= 0 else ()
     except Unreadable:
@@ -159,7 +170,7 @@ def _is_framed(headers: Headers, value: bytes | None) -> bool:
 
 
 def _is_unrelated(header: tuple[str, bytes | None]) -> bool:
-    """Whether a header is neither an attribute nor a schema's id. A trace's header is such."""
+    """Whether a header, such as `traceparent`, is neither an attribute nor a schema's id."""
     return attribute_name(header[0]) is None and header[0] != VALUE_SCHEMA_HEADER
 
 

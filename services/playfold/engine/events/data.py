@@ -14,8 +14,9 @@ from playfold.engine.events.framing import Schemas, prefixed_frame
 from playfold.engine.events.json_text import checked_value, encode
 from playfold.engine.events.media import Media, media_of
 
+# The content types under which a leading zero byte is taken for Schema Registry framing.
 # Confluent's serializers set no content type, and some frameworks then claim JSON, which never
-# begins with a zero. Any other type is believed: plenty of file formats do begin with one.
+# begins with a zero. Any other type is believed, since many file formats do begin with one.
 _MAY_BE_FRAMED = (Media.UNSTATED, Media.SERIALIZED, Media.JSON)
 # A fixed list, because the codecs that Python knows change with its version and platform.
 _CHARSETS = ("ISO-8859-1", "LATIN1", "WINDOWS-1252", "UTF-16", "UTF-16BE", "UTF-16LE")

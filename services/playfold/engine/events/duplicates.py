@@ -1,4 +1,4 @@
-"""Deciding which events are duplicates of one of the 10,000,000 records before them."""
+"""Detects events that repeat one of the previous 10,000,000 records of their history."""
 
 import asyncio
 from pathlib import Path
@@ -12,10 +12,11 @@ DUPLICATE_WINDOW = 10_000_000
 
 
 class DuplicateIndex:
-    """The fingerprints of a history's latest records.
+    """An index of the fingerprints of a history's latest records.
 
-    It numbers records itself, since transaction markers and aborted records take offsets too.
-    After an `OSError`, which means that its files were deleted, it must be made again.
+    It numbers records itself instead of using offsets, since transaction markers and aborted
+    records take offsets too. An `OSError` means that its files were deleted, and that the caller
+    must build a new index.
     """
 
     def __init__(self, directory: Path | None = None, window: int = DUPLICATE_WINDOW) -> None:
@@ -30,12 +31,15 @@ class DuplicateIndex:
         return min(table.end for table in self._tables.values())
 
     def resume(self, first: int, end: int) -> None:
-        """Takes up what its files have of these records. `restore` the rest, from `count` on."""
+        """Reloads what its files still hold of the records numbered from `first` up to `end`.
+
+        The caller then passes the rest, from `count` on, to `restore`.
+        """
         for table in self._tables.values():
             table.resume(first, end)
 
     def restore(self, records: Array, end: int) -> None:
-        """Adds records whose kinds are already decided. The last has the number before `end`."""
+        """Adds records that are already marked. The last of them has the number `end - 1`."""
         for column, table in self._tables.items():
             if end > table.end:
                 new = records[max(0, len(records) - (end - table.end)) :]
@@ -56,7 +60,10 @@ class DuplicateIndex:
         self._tables["content"].add(contents, first + len(records))
 
     async def spill(self, end: int) -> None:
-        """Moves the records before `end` to disk, once they are many. Await it before going on."""
+        """Moves the records before `end` to disk, if there are enough to be worth a file.
+
+        No other method may be called until this has returned.
+        """
         for table in self._tables.values():
             if table.should_spill(end):
                 await asyncio.to_thread(table.spill, end)

@@ -20,7 +20,8 @@ NO_DATA = Raw()
 REQUIRED = ("id", "source", "type")
 CORE = (*REQUIRED, "specversion", "subject", "time", "datacontenttype", "dataschema")
 
-# The `Event` type of a fold promises numbers for the first and strings for the second.
+# The TypeScript type `Event` declares the attributes in `COUNTS` as numbers and those in `LABELS`
+# as strings, so they are converted from whichever form a producer used.
 COUNTS = frozenset({"calldepth", "definitionversion", "depth"})
 LABELS = frozenset(
     {"id", "specversion", "subject"}
@@ -32,7 +33,10 @@ _Filled = Annotated[str, Meta(min_length=1)]
 
 
 class Envelope(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
-    """The fields are in the order in which a fold sees them. Extensions follow, by name."""
+    """An event's standard attributes and its data.
+
+    A fold sees the fields in this order, and then the extensions sorted by name.
+    """
 
     id: _Filled
     source: _Filled
@@ -54,7 +58,7 @@ Unpacked = tuple[Envelope, Extensions | None]
 
 
 def is_shadowed(written: str, all_written: Container[str]) -> bool:
-    """Whether an extension's name has capitals and is also there in lower case, which counts.
+    """Whether to ignore an extension with capitals, because its lower-case name is also present.
 
     Debezium's CloudEvents have both `iodebeziumtxId` and `iodebeziumtxid`, with different values.
     """
@@ -92,6 +96,7 @@ def envelope_of(attributes: dict[str, Attribute]) -> tuple[Envelope, Extensions]
 
 
 def rendered(envelope: Envelope, extensions: Extensions | None) -> bytes:
+    """The event's JSON as a fold sees it. Integers that JavaScript would round are quoted."""
     text = encode(envelope)
     if extensions:
         text = b"%b,%b" % (text[:-1], encode(extensions)[1:])

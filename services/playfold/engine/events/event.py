@@ -1,4 +1,4 @@
-"""A Kafka record, a filter of events, and errors in reading."""
+"""Basic types: a Kafka record, a view's filter, and the errors raised in reading an event."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -41,7 +41,7 @@ def events_in_file(
             if not announced:
                 refuse_unpublishable(text, event)
         except Unreadable as error:
-            # Events may share a line, so that alone does not explain why one is unreadable.
+            # Several events on one line are allowed, so that is never the reason to report.
             if (form := export_form(written, rest)) and form != SEVERAL_VALUES:
                 raise BadEventFile(line, form) from None
             if isinstance(error, NotJson):
@@ -78,7 +78,7 @@ def _refuse_export(line: int, written: bytes, rest: bytes) -> None:
 
 
 def _read(text: bytes, new_id: Callable[[], str]) -> tuple[bytes, Unpacked]:
-    # Most events lack nothing, and then need not be taken apart.
+    # Most events have an id and a specversion, and can be passed on without re-encoding.
     if text.find(b'"specversion"') >= 0:
         try:
             event = unpack_structured(text, None)
@@ -91,6 +91,7 @@ def _read(text: bytes, new_id: Callable[[], str]) -> tuple[bytes, Unpacked]:
 
 
 def _located(error: NotJson, line: int, written: bytes) -> BadEventFile:
+    """Turns a JSON syntax error into one that names the line at fault."""
     broken_at = line + written.rstrip().count(b"\n", 0, error.byte)
     if broken_at == line:
         return BadEventFile(line, error.cause)

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from playfold.engine.events.envelope import Envelope
 
-# The type marker that MessagePack never uses. It keeps the other forms of data apart from its own.
+# A first byte that MessagePack never uses, so data in any other form cannot collide with it.
 _NOT_PACKED = b"\xc1"
 
 
@@ -54,5 +54,8 @@ def _canonical_data(envelope: Envelope) -> bytes:
 
 
 def _integer(text: str) -> int | list[float | str]:
-    """Python refuses to convert very many digits. No JSON holds NaN, so only they give this."""
+    """Parses an integer. A very long one, which Python would refuse, is kept as `[NaN, text]`.
+
+    JSON cannot hold NaN, so no other value looks like that.
+    """
     return int(text) if len(text) <= 20 else [float("nan"), text]

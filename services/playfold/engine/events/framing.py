@@ -22,7 +22,7 @@ _GUID_END = 17
 
 class RegistrySchema(Hashable, Protocol):
     def to_json(self, payload: bytes) -> bytes:
-        """Raises `Unreadable`."""
+        """Decodes a value that was written with this schema. Raises `Unreadable`."""
 
 
 Schemas = Mapping[SchemaId, RegistrySchema | None] | None
@@ -31,7 +31,7 @@ Schemas = Mapping[SchemaId, RegistrySchema | None] | None
 
 @dataclass(frozen=True, slots=True)
 class JsonSchema:
-    """Its values are JSON already. Their serializer has validated them, if it was asked to."""
+    """A registry's JSON Schema. Validating values against it is left to their serializer."""
 
     text: str
 
@@ -40,7 +40,7 @@ class JsonSchema:
 
 
 def parse_schema(type: str, text: str, references: Sequence[str] = ()) -> RegistrySchema | None:
-    """None unless it is a schema of a known type, within the limits."""
+    """Returns None if the type is unknown, or the schema is empty, invalid or over the limits."""
     match text and type:
         case "AVRO":
             return AvroSchema.parse(text, references)
@@ -55,12 +55,14 @@ def parse_schema(type: str, text: str, references: Sequence[str] = ()) -> Regist
 
 
 class Frame(NamedTuple):
+    """A serialized key or value, with the id of the schema that wrote it."""
+
     schema_id: SchemaId
     payload: bytes
     """For Protobuf, it begins with the indexes of its message type."""
 
     def schema(self, schemas: Mapping[SchemaId, RegistrySchema | None]) -> RegistrySchema:
-        """Raises `UnknownSchema` or `Unreadable`."""
+        """Finds this frame's schema. Raises `UnknownSchema` or `Unreadable`."""
         if self.schema_id not in schemas:
             raise UnknownSchema(self.schema_id)
         if (schema := schemas[self.schema_id]) is None:
@@ -73,13 +75,14 @@ class Frame(NamedTuple):
 
 
 def prefixed_frame(content: bytes) -> Frame | None:
+    """Splits off the usual prefix, a zero byte and a schema id. None if there is no such prefix."""
     if len(content) < _NUMBER_END or content[0]:
         return None
     return Frame(int.from_bytes(content[1:_NUMBER_END]), content[_NUMBER_END:])
 
 
 def header_frame(headers: Headers, name: str, content: bytes) -> Frame | None:
-    """The frame of bytes whose schema is named in this header, if the record has it."""
+    """The frame of `content`, if the record gives its schema id in the header `name`."""
     id = dict(headers).get(name) if headers else None
     if id is None:
         return None

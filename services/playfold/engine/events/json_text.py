@@ -75,7 +75,7 @@ def compact(text: bytes, what: str) -> bytes:
 
 
 def may_hold_long_integer(text: bytes | Raw) -> bool:
-    """Whether sixteen digits stand where a number could begin. Far cheaper than tokenising."""
+    """A cheap test for an integer of 16 digits or more. It has false positives, but no misses."""
     return (b":" + text).translate(_CHARACTER_CLASSES).find(_LONG_INTEGER_CLASSES) >= 0
 
 

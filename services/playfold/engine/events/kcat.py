@@ -30,7 +30,7 @@ _FRAMED = "the value is framed for a Schema Registry; add the topic as a source,
 
 
 class _Line(msgspec.Struct):
-    """The members that are read. Those that hold a record's bytes may not be UTF-8, so stay raw."""
+    """The members of kcat's JSON that are used. Keys, values and headers may not be UTF-8."""
 
     topic: str
     partition: _Count
@@ -51,7 +51,7 @@ _decode_list = msgspec.json.Decoder(list[Raw]).decode
 
 
 class _Record:
-    """A line, with the methods of a Kafka message."""
+    """Presents a line of kcat's output as a `Record`."""
 
     def __init__(self, line: _Line) -> None:
         if error := line.payload_error or line.key_error:

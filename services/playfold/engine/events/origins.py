@@ -11,7 +11,7 @@ _CAUSE = "playfold-cause"
 _MAX_BYTES = 1000
 _is_origin = re.compile(rb"([\w.-]+), partition ([0-9]{1,9}), offset ([0-9]{1,18})").fullmatch
 
-# An unknown event format makes a record unreadable, whatever its value and other headers are.
+# This content type makes a copy unreadable to the folder, whatever its value and other headers are.
 _NO_EVENT = ("content-type", f"{ANY_EVENT_FORMAT}-unreadable".encode())
 
 
@@ -32,6 +32,7 @@ def is_own_header(name: str) -> bool:
 
 
 def unreadable_headers(cause: str) -> Headers:
+    """The headers that mark a copy as unreadable, and say why."""
     return [_NO_EVENT, (_CAUSE, cause.encode(errors="replace"))]
 
 

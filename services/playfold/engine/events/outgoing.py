@@ -68,6 +68,7 @@ def with_defaults(
 
 
 def is_announced(type: str) -> bool:
+    """Whether this is a type that Playfold writes to announce a change of a definition or a bot."""
     return type.startswith(_ANNOUNCED)
 
 
@@ -89,7 +90,7 @@ def refuse_reserved(envelope: Envelope, extensions: Extensions | None) -> None:
 
 
 def stated_id(text: bytes) -> str | None:
-    """The id of a structured event that was refused, if it can be made out."""
+    """The id of a refused event, for the error message. None if it has none that can be read."""
     if len(text) > MAX_EVENT_BYTES:
         return None
     try:

@@ -1,4 +1,4 @@
-"""A page: the records of a range of offsets, as the columns that every later step works on."""
+"""A page: a batch of decoded records from a range of offsets, stored as columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ RECORD = np.dtype(
         ("time", "<i8"),  # When it was appended, in milliseconds.
         ("identity", "<u8"),  # This and the next are explained in `fingerprints.py`.
         ("content", "<u8"),
-        ("size", "<u4"),  # Of its part of `Page.text`.
+        ("size", "<u4"),  # Its bytes in `Page.text`, with the NUL.
         ("type", "<u4"),  # An index in `Page.types`.
         ("kind", "u1"),
     ],
@@ -38,7 +38,7 @@ RECORD = np.dtype(
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Page:
-    """Everything that the offsets from `start` up to `end` hold."""
+    """All the records at the offsets from `start` up to, but not including, `end`."""
 
     start: int
     end: int
@@ -60,7 +60,7 @@ class Page:
 
     @property
     def weight(self) -> int:
-        """Its bytes in memory."""
+        """Its size in memory, in bytes."""
         return len(self.text) + self.records.nbytes
 
     def events(self, indexes: Array) -> list[bytes]:
@@ -73,6 +73,7 @@ class Page:
         return [text[start:end] for start, end in spans]
 
     def since(self, position: int) -> Self:
+        """The part of the page from this offset on."""
         if position <= self.start:
             return self
         rest = self.records[self.records["offset"].searchsorted(position) :].copy()
@@ -80,15 +81,16 @@ class Page:
         return replace(self, start=position, records=rest, text=text)
 
     def until(self, position: int) -> Self:
+        """The part of the page before this offset."""
         if position >= self.end:
             return self
         first = self.records[: self.records["offset"].searchsorted(position)].copy()
         return replace(self, end=position, records=first, text=self.text[: first["size"].sum()])
 
     def without(self, offsets: Array) -> Self:
-        """With the records at these offsets erased, which ascend. Itself, if none is left to erase.
+        """Erases the records at these sorted offsets. Returns this same page if nothing changes.
 
-        An erased record keeps its place and its fingerprints, so a resend of it is a duplicate.
+        An erased record keeps its offset and its fingerprints, so a resend of it is a duplicate.
         """
         within = offsets[slice(*offsets.searchsorted((self.start, self.end)))]
         if not len(within):
@@ -105,7 +107,7 @@ class Page:
 
     @classmethod
     def joined(cls, pages: Sequence[Self]) -> Self:
-        """One page of consecutive ones."""
+        """Concatenates consecutive pages."""
         start, end = pages[0].start, pages[-1].end
         first, *others = [page for page in pages if len(page.records)] or pages[:1]
         if not others:
@@ -118,7 +120,7 @@ class Page:
 
 
 def types_in(pages: Sequence[Page]) -> tuple[tuple[str, ...], Array]:
-    """The types that the pages' records have, and the index among them of each record's."""
+    """Merges the pages' lists of types. Returns the types in use, and each record's new index."""
     indexes: dict[str, int] = {}
     columns = []
     for page in pages:

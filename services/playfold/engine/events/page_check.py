@@ -39,7 +39,7 @@ class InconsistentPage(Exception):
 
 
 class _Attributes(msgspec.Struct, gc=False):
-    """Those that Playfold itself reads. Decoding checks the syntax of all the other members."""
+    """The attributes that Playfold itself reads. Decoding also checks the syntax of the others."""
 
     id: str
     source: str
@@ -54,7 +54,7 @@ _REFUSALS = (ValueError, msgspec.DecodeError, Unreadable)
 
 
 def check_page(page: Page) -> None:
-    """Raises `InconsistentPage`."""
+    """Checks the page's columns and every record's text. Raises `InconsistentPage`."""
     _check_columns(page)
     records, texts = page.records, page.text.split(b"\0")
     sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
@@ -86,7 +86,10 @@ def _refuse_any(offsets: Array, fault: str) -> None:
 
 
 def _check_texts(records: Array, texts: list[bytes], types: list[str]) -> None:
-    """Goes through single events only to find one that is at fault, or that msgspec refuses."""
+    """Checks all the events at once, and one by one only if that fails.
+
+    The second pass finds the offset at fault. It also accepts valid data that msgspec refuses.
+    """
     kinds = records["kind"]
     suspects = kinds == Kind.UNREADABLE
     events = np.flatnonzero(kinds < Kind.UNREADABLE).tolist()
@@ -119,7 +122,7 @@ def _check_events(texts: list[bytes], types: list[str]) -> None:
 
 
 def _check_limits(texts: list[bytes]) -> None:
-    """Those that msgspec does not check in the members that it passes over."""
+    """Checks UTF-8, depth and long integers, which msgspec ignores in the members that it skips."""
     if not all(map(bytes.isascii, texts)):
         b"\0".join(texts).decode()
     long = [text for text in texts if len(text) > _MAX_EVENT_DEPTH]
@@ -136,7 +139,10 @@ def _check_limits(texts: list[bytes]) -> None:
 
 
 def _without_odd_data(event: bytes) -> bytes:
-    """The data may hold half of a surrogate pair, which msgspec refuses. No attribute may."""
+    """If the event has a lone surrogate, drops its data.
+
+    Data may hold one, though msgspec refuses it. An attribute may not.
+    """
     if event.startswith(BOM) or not has_lone_surrogate(event):
         return event
     return encode({name: value for name, value in members(event).items() if name != "data"})

@@ -23,7 +23,7 @@ _FEWEST_FOR_COLUMNS = 8
 
 
 def read_page(records: Sequence[Record], start: int, end: int, schemas: Schemas = None) -> Page:
-    """No record is marked as a duplicate yet. Raises `UnknownSchema`."""
+    """Decodes records into a page. Duplicates are marked later. Raises `UnknownSchema`."""
     if not records:
         return Page(start, end)
     methods = type(records[0])
@@ -52,7 +52,10 @@ def read_page(records: Sequence[Record], start: int, end: int, schemas: Schemas 
 
 
 def _unpack_all(headers: list[Headers], values: list[bytes | None], schemas: Schemas) -> Columns:
-    """Records with equally many headers mostly come from one kind of producer, and so are alike."""
+    """Decodes the records in groups that have the same number of headers.
+
+    Such a group mostly comes from one kind of producer, so the columnar fast path can take it.
+    """
     counts = list(map(len, headers))
     if counts.count(counts[0]) == len(counts):
         return _unpack_group(headers, values, schemas)
@@ -85,7 +88,10 @@ def _unpack_group(headers: list[Headers], values: list[bytes | None], schemas: S
 
 
 def _unreadable(record: Record, schemas: Schemas) -> bytes:
-    """It is read a second time for its cause, which the common path then need not carry."""
+    """The stored form of an unreadable record.
+
+    The record is decoded again to get the cause, so that the hot path need not keep errors.
+    """
     try:
         unpack(headers_of(record), record.value(), schemas)
     except Unreadable as error:

@@ -35,6 +35,7 @@ def headers_of(record: Record) -> Headers:
 
 
 def unpack(headers: Headers, value: bytes | None, schemas: Schemas) -> Unpacked:
+    """Decodes one record, in whichever mode it was written. Raises `Unreadable`."""
     if value and value[0] and (not headers or headers in _USUAL_STRUCTURED):
         return unpack_structured(value, schemas)
     if headers:

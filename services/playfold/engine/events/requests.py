@@ -56,11 +56,11 @@ def records_from_request(
     new_id: Callable[[], str],
     is_definition: Callable[[str], bool] = lambda _: False,
 ) -> list[Outgoing]:
-    """Raises a `Problem` that names the first bad event and its cause.
+    """Returns the request's records, or raises a `Problem` that names the first bad event.
 
-    `query` is the URL's query string. If it gives attributes, the body is one event's data.
-    `time` is stored in each event that has none, and has room for it.
-    `is_definition` is asked whether a `run_*` event's subject is a definition of the playbook.
+    `query` is the URL's query string. If it gives attributes, the body is one event's data. `time`
+    is stored in each event that has none, if it fits within the size limit. `is_definition` says
+    whether a `run_*` event's subject is a definition of the playbook.
     """
     if len(body) > MAX_REQUEST_BYTES:
         raise ContentTooLarge(

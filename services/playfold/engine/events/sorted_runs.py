@@ -36,20 +36,20 @@ _file_name = re.compile(r"\w+-(\d+)-(\d+)-([0-9a-f]{16})").fullmatch
 
 
 class Entries(NamedTuple):
-    """Sorted by hash, and then by record number."""
+    """Pairs of a hash and a record number, as two columns, sorted by hash and then by number."""
 
     hashes: Array
     numbers: Array
 
     @classmethod
     def sorted(cls, hashes: Array, numbers: Array) -> Self:
-        """The numbers of equal hashes must ascend already."""
+        """Sorts by hash alone, so the numbers of equal hashes must already ascend."""
         order = hashes.argsort(kind="stable")
         return cls(hashes[order], numbers[order])
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        """The parts come oldest first."""
+        """Merges sorted parts, which must be given oldest first."""
         return cls.sorted(*map(np.concatenate, zip(*parts, strict=True)))
 
     def where(self, chosen: Array | slice) -> "Entries":
@@ -57,14 +57,14 @@ class Entries(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """The entries of the records numbered from `first` up to `end`."""
+    """A sorted run, in memory or in a file, for the records numbered from `first` up to `end`."""
 
     first: int
     end: int
     held: Entries | Path
 
     def entries(self) -> Entries:
-        """Raises `OSError` if its file has been deleted."""
+        """Maps the run's file, if it has one. Raises `OSError` if that has been deleted."""
         if isinstance(self.held, Entries):
             return self.held
         with self.held.open("rb") as file:
@@ -77,20 +77,20 @@ class _Run(NamedTuple):
 
 class SortedRuns:
     def __init__(self, directory: Path | None, name: str, window: int) -> None:
-        """It may forget what is over `window` records old. Without a directory it never spills."""
+        """Entries over `window` records old may be dropped. With no directory, nothing spills."""
         self.end = 0
         """The number of the next record."""
         self._directory = directory
         self._prefix = f"{name}-"
-        """Of its files' names."""
+        """How the names of this table's files begin."""
         self._window = window
         self._files: list[_Run] = []
         self._recent: list[_Run] = []
 
     def resume(self, first: int, end: int) -> None:
-        """Takes up the files that hold the records from `first` on, as far as `end` at most.
+        """Reopens the files that hold consecutive records from `first` on, up to `end` at most.
 
-        It deletes the others. The caller then adds the records from `self.end` on.
+        It deletes all other files. The caller then adds the records from `self.end` on.
         """
         self.end = first
         for run in sorted(self._found(), key=lambda run: (run.first, -run.end)):
@@ -170,18 +170,19 @@ class SortedRuns:
         return _Run(first, end, path)
 
     def _found(self) -> list[_Run]:
-        """What a killed process had not finished writing has no numbers, so `resume` deletes it."""
+        """The runs on disk. A half-written file is given an empty range, so `resume` deletes it."""
         paths = self._directory.glob(f"{self._prefix}*") if self._directory else ()
         named = ((path, _file_name(path.name)) for path in paths)
         return [_Run(int(n[1]), int(n[2]), path) if n else _Run(0, 0, path) for path, n in named]
 
 
 def as_stored(number: int) -> np.uint32:
+    """A record number as entries hold it, modulo 2**32."""
     return np.uint32(number % 2**32)
 
 
 def _to_merge(runs: list[_Run]) -> list[_Run]:
-    """The newest run, and those before it that are not much longer than what follows them."""
+    """The runs to merge: the newest, and each before it that is at most twice what follows it."""
     at, end = len(runs) - 1, runs[-1].end
     while at and end - runs[at - 1].first <= min(RUN_RECORDS, 3 * (end - runs[at].first)):
         at -= 1

@@ -55,7 +55,7 @@ class Splitter:
         self.line = 1
 
     def peek(self) -> bytes:
-        """Passes over whitespace, and gives the next byte, which is empty at the end."""
+        """Skips whitespace, and returns the next byte without consuming it. Empty at the end."""
         while True:
             buffer, start = self._buffer, self._position
             if (byte := buffer[start : start + 1]) not in _BLANK_OR_EMPTY:
@@ -82,7 +82,7 @@ class Splitter:
         return line, text
 
     def items(self) -> Iterator[tuple[int, bytes]]:
-        """The values in the array whose opening bracket `peek` has just given."""
+        """Yields each array item's line and text. `peek` must just have returned `[`."""
         self._position += 1
         if self.peek() != b"]":
             yield self.value()
@@ -145,8 +145,9 @@ class Splitter:
 
 
 def _container(levels: int) -> bytes:
+    """A pattern that matches an object or array nested up to this many levels."""
     nested = b"|" + _container(levels - 1) if levels > 1 else b""
-    # The bound on repeats is one on the matcher's stack. `*+` would need none, but before
+    # Bounding the repeats bounds the regex engine's stack. `*+` would need no bound, but before
     # Python 3.11.5 it gives wrong matches for such a group.
     return rb"[\[{]%b(?>(?:(?:%b%b)%b){0,256})[\]}]" % (_PLAIN, _STRING, nested, _PLAIN)
 

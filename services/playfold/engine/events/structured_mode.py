@@ -42,7 +42,7 @@ _is_base64 = re.compile(r"[A-Za-z0-9+/]*={0,2}").fullmatch
 
 
 class LearningDecoder:
-    """A fast path: a msgspec decoder for the extensions seen recently."""
+    """A fast path: a typed msgspec decoder that has a field for each recently seen extension."""
 
     def __init__(self) -> None:
         self._names: frozenset[str] = frozenset()
@@ -50,7 +50,7 @@ class LearningDecoder:
         self.decode = _decoder_for(self._names)
 
     def expect(self, extensions: Iterable[str]) -> None:
-        """Notes extensions that the decoder lacked, and at times rebuilds it with them."""
+        """Notes extensions that the decoder lacked. Every few misses, rebuilds it with them."""
         names = frozenset(extensions)
         if names <= self._names or len(names) > _MAX_EXTENSIONS:
             return
@@ -82,7 +82,10 @@ fast_decoder = LearningDecoder()
 
 
 def unpack_structured(value: bytes, schemas: Schemas, base64_type: str | None = None) -> Unpacked:
-    """`base64_type` says what `data_base64` holds, if the event itself does not."""
+    """Decodes one JSON event. Raises `Unreadable`.
+
+    `base64_type` is the content type of `data_base64`, for an event that states none itself.
+    """
     if len(value) > MAX_EVENT_BYTES:
         raise TooLarge(len(value))
     envelope = extensions = None

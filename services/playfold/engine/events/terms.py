@@ -21,18 +21,19 @@ from playfold.engine.events.unreadable import UnreadableRecord
 _IN_A_WORD = r"[^\W_\u2e80-\uffff]"
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _BINARY = re.compile("[\0-\x08\ufffd]").search
-# These describe an event's kind or place, and a value that matched one would take far too much.
+# Attributes that are not searched. Many unrelated events share their values, so a match would erase
+# far too much. `data_base64` is decoded, and searched apart.
 _NOT_SEARCHED = frozenset(
     {"specversion", "id", "source", "type", "time", "datacontenttype", "dataschema", "data_base64"}
 )
 
 
 class _Number(str):
-    """A JSON number, as it was written. It holds a term only by being equal to it."""
+    """A JSON number, as it was written. It matches a term only if it equals the whole term."""
 
 
 class Texts:
-    """Some strings to look for."""
+    """Searches texts, JSON and bytes for any of some values and subjects."""
 
     def __init__(self, values: Sequence[str], subjects: Sequence[str] = ()) -> None:
         self._values = frozenset(values)
@@ -68,16 +69,18 @@ class Texts:
         )
 
     def may_be_in(self, raw: bytes) -> bool:
-        """A quick test that is never wrongly false."""
+        """A quick filter. If it is false, the bytes certainly hold none of the terms."""
         return b"\\" in raw or any(text in raw for text in self.encoded)
 
 
 class Terms:
+    """The subjects and values of one erasure."""
+
     def __init__(self, subjects: Sequence[str], values: Sequence[str]) -> None:
         self.subjects = frozenset(subjects)
         self.values = Texts(values)
         self.all = Texts(values, subjects)
-        """What runs, views and unreadable records are searched for, which have no subject."""
+        """Subjects and values, to search what has no subject: runs, views, unreadable records."""
 
     def found_in(self, page: Page) -> Array:
         """The indexes of the records to erase."""
@@ -117,7 +120,7 @@ class Terms:
 
 
 def is_derived(event: dict[str, Any]) -> bool:
-    """Whether Playfold made it: it tells of a run, or a rule or a workflow emitted it."""
+    """Whether Playfold wrote the event: it describes a run, or a rule or a workflow emitted it."""
     source: str = event["source"]
     emitted = "depth" in event and source.startswith("/playbooks/")
     return emitted or "callchain" in event or source.startswith("/runs/")

@@ -10,8 +10,8 @@ from playfold.platform.problems import quoted
 EPOCH = datetime(1970, 1, 1)
 LAST_MS = 253_402_300_799_999  # The end of the year 9999.
 
-# Most times are in UTC already, and need only cutting. This pattern knows the calendar, except
-# for leap days and leap seconds, so what it matches needs no further check.
+# Most times are in UTC already, and need only truncating. This pattern matches only real dates, and
+# no leap days or leap seconds, so what it matches needs no further check.
 _in_utc = re.compile(
     r"[12]\d\d\d-(?:(?:0[1-9]|1[0-2])-(?:[01][1-9]|[12]0|2[1-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
     r"|(?:0[13578]|1[02])-31)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d\d\d+|)(?:Z|\+00:00)",
@@ -30,7 +30,7 @@ _all_in_utc = re.compile(r"(?:.{19}(?:\.[0-9]++)?+Z\n)*+").fullmatch
 
 
 def canonical_times(texts: list[str]) -> list[str]:
-    """As `canonical_time`. Times that share a second are checked against the calendar once."""
+    """`canonical_time` for a list. It checks each distinct second against the calendar once."""
     lines = "\n".join([*texts, ""])
     if not (
         _all_in_utc(lines)
@@ -42,6 +42,7 @@ def canonical_times(texts: list[str]) -> list[str]:
 
 
 def canonical_time(text: str) -> str:
+    """A time in the form `2026-01-31T09:30:00.000Z`. Raises `Unreadable`."""
     if not _in_utc(text):
         return converted_time(text)
     if len(text) == 24:

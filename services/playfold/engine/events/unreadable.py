@@ -1,4 +1,4 @@
-"""A record that is no event, as pages and segments keep it, since its topic may be trimmed."""
+"""How pages and segments store an unreadable record, so that it outlasts its topic's trimming."""
 
 from typing import Self
 

@@ -21,7 +21,8 @@ _FORM_FIELD = b"payload="
 # Percent-encoding makes at most three bytes of one.
 _MAX_FORM_BYTES = len(_FORM_FIELD) + 3 * MAX_EVENT_BYTES
 
-# A sender repeats these when it delivers again: GitHub, Standard Webhooks, and GitLab and others.
+# Headers that stay the same when a sender retries a delivery, and so can serve as the event's id.
+# They are those of GitHub, of Standard Webhooks, and of GitLab and others.
 _DELIVERY_IDS = ("x-github-delivery", "webhook-id", "idempotency-key")
 
 

@@ -21,12 +21,13 @@ from playfold.platform.problems import (
 
 MAX_OUTPUTS_MIB = 16
 
-# Handing the checks to a thread costs more than making them on this much, patterns aside.
+# Inputs up to these sizes are validated on the event loop, which is cheaper than using a thread.
+# That is not so if the schema may have a pattern, since a regular expression can be slow.
 _INLINE_BYTES = 256
 _INLINE_TOTAL_BYTES = 8 << 10
 
 Blame = Callable[[bytes, Problem], Problem]
-"""Takes the input at fault and its refusal, and gives the refusal of the whole request."""
+"""Turns the error of one input into the error of the whole request, which may have many inputs."""
 
 
 def as_it_is(input: bytes, problem: Problem) -> Problem:
@@ -95,7 +96,7 @@ class Answering:
                 raise self.blame(input, wrong_input(found))
 
     async def _ask(self, questions: Sequence[Question]) -> list[Answer | Fault]:
-        """Ends at the first fault. Between two calls, other views get a turn in the sandbox."""
+        """Runs the questions in order, up to the first fault. Other views run between its calls."""
         results: list[Answer | Fault] = []
         while len(results) < len(questions) and not (results and isinstance(results[-1], Fault)):
             program = await self.engine.compiler.compile(self.document)

@@ -18,7 +18,8 @@ TIME_LIMIT = 10.0
 HEAP_MIB = 512
 
 _COMPILER = Path(__file__).with_name("compiler")
-# As many as a recall document has filters. Each batch has its own time limit and its own turn.
+# The most filters that a recall document has. Each batch has its own time limit, and other checks
+# may run between batches.
 _EXPRESSIONS_PER_BATCH = 8
 
 
@@ -29,7 +30,7 @@ class TypedExpression(msgspec.Struct, frozen=True, rename="camel"):
     noun: str
     """What messages call the expression, such as "A key"."""
     gives: Literal["key", "keys", "rank", "condition", "metric"] | None = None
-    """What its result must be fit for."""
+    """The kind of result that it must give, if that is to be checked."""
 
 
 class _Problem(msgspec.Struct):
@@ -161,7 +162,8 @@ def _library() -> bytes:
 def _read_recall(source: str) -> tuple[dict[str, object], list[TypedExpression]]:
     """A recall document's module with the types of its schemas, and its expressions."""
     document = parse_recall(source)
-    # Without a schema, any data may reach an expression, which has no room to narrow it.
+    # Without a schema, data is `any` and not `Json`, since an expression has no room to narrow
+    # types.
     expressions = [
         TypedExpression(data, {"$data": data_type(document, index, "any")}, "A filter's `data`")
         for index, data in enumerate(document.data_filters)

@@ -17,7 +17,7 @@ from playfold.engine.sandbox.rules import rule_table
 
 CACHED_PROGRAMS = 1_024
 IDLE_SECONDS = 300.0
-"""Starting takes half a second, and one save is often followed by another."""
+"""How long an idle compiler stays. It takes half a second to start, and saves come in bursts."""
 TIME_LIMIT = 60.0
 HEAP_MIB = 512
 
@@ -48,9 +48,9 @@ class Compiler:
         self._expiry: asyncio.TimerHandle | None = None
 
     async def compile(self, document: RecallDocument) -> Program:
-        """Never checks types. Code that can't be run gives a program that stalls as `raised`.
+        """Compiles a document, without checking types. Raises `SandboxUnavailable` if Deno fails.
 
-        Raises `SandboxUnavailable` if the compiler itself fails.
+        Code that can't be compiled still gives a program, whose every call fails as `raised`.
         """
         return self._programs.get(document.source) or await self._build(
             document.source, _sources(document), partial(_recall_program, document)
@@ -63,7 +63,7 @@ class Compiler:
         )
 
     async def fold_outline(self, document: RecallDocument) -> bytes:
-        """All that folding depends on. Documents with equal outlines fold and emit alike."""
+        """A summary of all that folding depends on. Equal outlines fold and emit alike."""
         async with self._lock:
             code = await self._request(b"outline", _sources(document, answering=False))
         keying, schemas = document.keying, [one and one.schema for one in document.data_schemas]
@@ -142,7 +142,7 @@ def _sources(document: RecallDocument, *, answering: bool = True) -> list[Any]:
 
 
 def _step_variables(expression: Expression) -> list[str]:
-    """Those that a rule's expression mentions. Each costs a copy for every fold."""
+    """The variables that an `emit` expression mentions. Each costs a copy on every fold."""
     return [name for name in ("$before", "$view", "$event", "$key") if name in expression.text]
 
 

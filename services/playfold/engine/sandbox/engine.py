@@ -46,6 +46,7 @@ class Engine:
 
     @classmethod
     def of(cls, sandboxes: int) -> Self:
+        """An engine with up to this many sandbox processes."""
         return cls(Compiler(), Sandboxes(limit=sandboxes))
 
     async def __aenter__(self) -> Self:
@@ -57,9 +58,9 @@ class Engine:
         await self.compiler.close()
 
     async def folds_alike(self, earlier: str, later: str) -> bool:
-        """Whether the view of one sound document serves as it is for a later one.
+        """Whether a later version of a document can keep the earlier version's view.
 
-        They give the same view of any history, and the later has no `migrate` that is new.
+        It can if both fold any history alike, and the later has no new or changed `migrate`.
         """
         old, new = await self.document(earlier), await self.document(later)
         if await self.compiler.fold_outline(old) != await self.compiler.fold_outline(new):

@@ -51,7 +51,7 @@ export function ask(question: Part[]): Uint8Array[] {
 
 let asking = false;
 
-/** If a stack overflow has cut `ask` short, the next frame would be taken for another. */
+/** A stack overflow inside `ask` leaves its reply unread, and later frames would be misread. */
 function requireInStep(): void {
   if (asking) throw new Error("A question to the parent was left unfinished");
 }

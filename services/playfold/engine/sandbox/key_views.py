@@ -25,7 +25,7 @@ class KeyViews:
     """Views that folds have changed and `read` does not have yet, by key."""
 
     def first(self, keys: Sequence[str]) -> list[bytes]:
-        """The views of as many of the keys as a page has room for, and of at least one."""
+        """The states of the first keys, until they reach `PAGE_VIEW_BYTES`. At least one."""
         views: list[bytes] = []
         room = PAGE_VIEW_BYTES
         for start in range(0, len(keys), _READ_AT_ONCE):
@@ -41,4 +41,5 @@ class KeyViews:
         return views
 
     def after(self, changes: Mapping[str, bytes]) -> "KeyViews":
+        """These views with further changes laid over them."""
         return KeyViews(self.read, {**self.changes, **changes} if self.changes else changes)

@@ -7,7 +7,7 @@ from playfold.engine.documents.source_events import Expression
 
 
 def key_at_path(expression: Expression, input: bytes) -> str | None:
-    """The key if the path leads through objects to one. None leaves all else to the sandbox."""
+    """The key, if the path leads through objects to a valid one. None means: ask the sandbox."""
     if (steps := expression.path_from("$input")) is None:
         return None
     try:

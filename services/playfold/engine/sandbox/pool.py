@@ -1,8 +1,9 @@
-"""The sandbox processes of one service, and which view's calls go to which.
+"""The pool of a service's sandbox processes, which decides where each view's calls run.
 
-Views share processes, since one costs far more than most folds do. Each view, known by a key, has
-a home that keeps its program and its value. When a call there is slow, the calls that wait move to
-another process, which is started if need be. So a slow view ends up with a process to itself.
+Views share processes, since a process costs far more than most folds do. Each view, identified by a
+key, has a home process that caches its program and its value. When a call there is slow, the
+waiting calls move to another process, which is started if need be. So a slow view ends up with a
+process to itself.
 """
 
 import asyncio
@@ -36,14 +37,15 @@ SPREAD = min(8, 2 * (os.cpu_count() or 1))
 That is two for each core, since a process waits for the event loop between calls.
 """
 KEYS_PER_PROCESS = 64
-"""Unless the limit on processes has been reached."""
+"""The most views that share a process, unless the pool is at its limit."""
 
 
 class Sandboxes:
-    """A call may be cancelled at any moment. The calls of one key may run at the same time.
+    """The pool. A call may be cancelled at any moment, and one key's calls may run concurrently.
 
     A call raises `SandboxUnavailable` if Deno can't be started or the pool is closed. `plain` turns
-    the incremental check off, which changes only the speed.
+    the incremental check off, which changes only the speed. `patience` is how many seconds a call
+    may run before those that wait for its process go elsewhere.
     """
 
     def __init__(
@@ -64,7 +66,7 @@ class Sandboxes:
         self._idle_seconds = idle_seconds
         self._patience = patience
         self._spread = spread
-        # So that the callers of one slow answer cannot take every process.
+        # Concurrent calls per key are limited, so that one slow view cannot take every process.
         self._calls_per_key = max(min(2, limit - 1), limit // 4, 1)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._processes: list[SharedSandbox] = []
@@ -123,7 +125,7 @@ class Sandboxes:
         return (await self.answers(key, program, [Question(input, view)], now_ms))[0]
 
     def release(self, key: str) -> None:
-        """Has the key's program and view forgotten. Its process stays, ready for the next."""
+        """Drops the key's cached program and view. Its process stays, for other keys."""
         if home := self._homes.pop(key, None):
             home.leave(key)
 
@@ -144,14 +146,14 @@ class Sandboxes:
             while not await (process := self._place(key, size, background)).acquire():
                 pass
             try:
-                await process.sandbox.start()  # Which is no call's fault, so it is not timed.
+                await process.sandbox.start()  # Starting is not timed as part of the call.
                 with process.timing(key):
                     yield process.sandbox
             finally:
                 process.release()
 
     def _place(self, key: str, size: int, background: bool) -> SharedSandbox:
-        """Where the key's next call should go, which becomes its home."""
+        """Chooses the process for the key's next call, and makes it the key's home."""
         if self._closed:
             raise SandboxUnavailable("The sandboxes have been closed")
         home = chosen = self._homes.get(key)
@@ -166,13 +168,15 @@ class Sandboxes:
         return chosen
 
     def _choose(self, key: str, size: int, background: bool) -> SharedSandbox:
+        """Picks a key's new home: a process with room, a new one, or else the least busy."""
         alike = self._alike(background)
         for process in sorted(alike, key=lambda process: len(process.view_bytes)):
             has_room = len(process.view_bytes) < KEYS_PER_PROCESS and not process.slow_keys
             if has_room and _suits(process, key, size, background):
                 return process
-        # A process cannot change its priority, so an idle one of the other kind may make room.
-        # Each kind keeps one, and background work takes no more than that from the other.
+        # A process cannot change its priority, so a full pool may end an idle one of the other
+        # priority to make room. It does so for work that has no process at all, and for foreground
+        # work whose processes are all overdue, if the background keeps one.
         others = self._alike(not background)
         blocked = not background and len(others) > 1 and all(p.overdue for p in alike)
         idle = next((process for process in others if not process.busy), None)
@@ -184,7 +188,7 @@ class Sandboxes:
         return min(alike or self._processes, key=lambda p: (p.overdue, p is not home, p.calls))
 
     def _spare(self, background: bool) -> SharedSandbox | None:
-        """An unused process, for a call that would wait. Failing that, one is started for later."""
+        """An idle process that is no key's home, or None. It may start one for a later call."""
         alike = self._alike(background)
         if unused := next((process for process in alike if not process.view_bytes), None):
             return None if unused.busy else unused
@@ -195,6 +199,7 @@ class Sandboxes:
         return None
 
     def _alike(self, background: bool) -> list[SharedSandbox]:
+        """The processes that have this priority."""
         return [process for process in self._processes if process.sandbox.background == background]
 
     def _add(self, background: bool) -> SharedSandbox:
@@ -204,7 +209,7 @@ class Sandboxes:
         return process
 
     def _end_if_idle(self, process: SharedSandbox) -> None:
-        """Looks again for as long as the process is in use."""
+        """Ends the process if it has been idle for long enough, or else checks again later."""
         if process not in self._processes:
             return None
         left = self._idle_seconds - process.idle_seconds
@@ -225,6 +230,7 @@ class Sandboxes:
 
 
 def _suits(process: SharedSandbox, key: str, size: int, background: bool) -> bool:
+    """Whether the process has room for the view, is not overdue, and has the right priority."""
     others = sum(process.view_bytes.values()) - process.view_bytes.get(key, 0)
     has_room = others + size <= HELD_VIEW_BYTES
     return has_room and not process.overdue and process.sandbox.background == background

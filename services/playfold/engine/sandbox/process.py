@@ -31,7 +31,7 @@ _MIB = 1 << 20
 _DEEP_STACK_KIB = 4_000
 # Having no permissions does not stop imports, nor a search for configuration files.
 _CONFINED = ("--no-remote", "--no-npm", "--no-config", "--no-lock", "--no-prompt", "--deny-import")
-# Not the loop's own threads, which a service may keep busy with calls that block.
+# Waits for children to exit. The loop's default executor may be busy with blocking calls.
 _REAPERS = ThreadPoolExecutor(2, "reaper")
 
 
@@ -117,10 +117,10 @@ class DenoProcess:
         return not (self._writer.is_closing() or self._reader.at_eof())
 
     async def request(self, *parts: bytes) -> list[bytes]:
-        """The parts of the reply, or `Exited`.
+        """Sends a request, and returns the parts of the reply. Raises `Exited`.
 
-        Cancelling kills the child, as its late reply would be taken for the next one's. So a time
-        limit is an `asyncio.timeout` around this call.
+        Cancelling kills the child, since its late reply would be taken for that of the next
+        request. To set a time limit, put `asyncio.timeout` around this call.
         """
         if self.alive:
             pieces = [piece for part in parts for piece in (_LENGTH.pack(len(part)), part)]

@@ -18,7 +18,7 @@ class EventPage(NamedTuple):
     masks: bytes
     """For each event, a bit for each filter whose attributes it passed."""
     times: Sequence[int] = ()
-    """For a view whose keys expire: when each event was appended, never going back."""
+    """For a view whose keys expire: when each event was appended. The times never decrease."""
     emits: bool = False
     """Whether the document's `emit` rules apply to them."""
 
@@ -70,11 +70,11 @@ class FilterCounts:
     neither.
     """
     threw: tuple[int, ...] = ()
-    """For each filter, on how many of those events its condition threw, or were mismatched."""
+    """For each filter, on how many of those events its condition threw or its schema failed."""
     errors: int = 0
     """On how many events at least one filter threw, even if a later filter took the event."""
     last: FilterFault | None = None
-    """The last throw: on the latest such event, that of the last filter to throw."""
+    """The error of the last filter that threw, on the last event on which any did."""
     mismatched: int = 0
     """How many events were not taken, and fitted none of the schemas that they were given."""
     last_mismatch: FilterFault | None = None
@@ -132,14 +132,16 @@ class Folded(Generic[V]):
 
 
 class Question(NamedTuple):
+    """One call of a recall function's `answer`, `input.key` or `migrate`."""
+
     input: bytes
     """JSON that has been checked against its schema."""
     view: bytes | None = None
-    """None asks for the key that the input names: a string or null, as JSON."""
+    """None runs `input.key` instead of `answer`. The output is then a key or null, as JSON."""
     key: str | None = None
     """In a keyed view, the key whose view that is."""
     migrates: bool = False
-    """The input is a state that an earlier version left, and the output is this version's."""
+    """Runs `migrate`: the input is an earlier version's state, and the output is the new state."""
 
 
 LookUp: TypeAlias = Callable[[str, str], bytes]

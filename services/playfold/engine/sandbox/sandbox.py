@@ -42,7 +42,8 @@ class Sandbox:
         self._closed = False
 
     async def fold(self, key: str, program: Program, view: V, page: EventPage) -> Folded[V]:
-        # This run can blame no event, so it doesn't count as a try and needn't last as long.
+        # The first attempt is not traced, so it can't tell which event kills the process. It
+        # doesn't count towards `TRIES`, and has a shorter time limit.
         with suppress(Died):
             worker = await self._usual_worker()
             seconds = PAGE_SECONDS + self._time_limit / 4
@@ -65,7 +66,7 @@ class Sandbox:
             with suppress(Died):
                 worker, seconds = await self._usual_worker(), PAGE_SECONDS + self._time_limit / 4
                 return await worker.answers(key, program, questions, now_ms, look_up, seconds)
-        # One at a time, so that a death has a question to blame.
+        # Ask one at a time, so that if the process dies, the question at fault is known.
         results: list[Answer | Fault] = []
         room = _OUTPUT_BYTES
         for question in questions:
@@ -76,7 +77,7 @@ class Sandbox:
         return results
 
     async def start(self) -> None:
-        """Makes sure that it has a process. The calls do that too."""
+        """Starts its process, if none is running. Each call would also do that."""
         await self._usual_worker()
 
     def forget(self, key: str) -> None:
@@ -110,6 +111,7 @@ class Sandbox:
             self._kill()
 
     async def _find_fault(self, key: str, program: Program, view: V, page: EventPage) -> Folded[V]:
+        """Folds the page with tracing. If the process dies, retries the event at fault alone."""
         try:
             worker = await self._fresh_worker("events")
             # The last event of a page may start as the page's own time runs out.

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from playfold.engine.sandbox.process import SandboxUnavailable
 from playfold.engine.sandbox.sandbox import Sandbox
 
-# A call is overdue after this many ticks. A busy event loop makes them longer, as it should, since
-# it also makes every call seem slow.
+# A call is overdue after this many timer ticks, and not after a fixed time. A busy event loop makes
+# every call seem slow, and it delays the ticks just as much.
 _TICKS = 4
 
 
@@ -19,9 +19,9 @@ class SharedSandbox:
         """A call that lasts longer than `patience` seconds is overdue."""
         self.sandbox = sandbox
         self.view_bytes: dict[str, int] = {}
-        """For each key that has its home here."""
+        """The size of the view of each key whose home is this process."""
         self.slow_keys: set[str] = set()
-        """Those of them whose last call was overdue."""
+        """The keys whose last call was overdue."""
         self.busy = False
         self.overdue = False
         self._waiting: deque[asyncio.Future[bool]] = deque()
@@ -39,7 +39,7 @@ class SharedSandbox:
         return 0 if self.busy or not self._released_at else time.monotonic() - self._released_at
 
     async def warm_up(self) -> None:
-        """Starts its process, and gives up the turn that the caller has taken for that."""
+        """Starts its process. The caller has set `busy`, and this releases it."""
         try:
             with suppress(SandboxUnavailable):  # The next call meets the same fault.
                 await self.sandbox.start()
@@ -47,7 +47,7 @@ class SharedSandbox:
             self.release()
 
     async def acquire(self) -> bool:
-        """Waits for a turn. False if the call in progress is overdue, so another may be sooner."""
+        """Waits for the sandbox. Returns False, without it, if the running call is overdue."""
         if not self.busy:
             self.busy = True
             return True
@@ -68,7 +68,7 @@ class SharedSandbox:
 
     @contextmanager
     def timing(self, key: str) -> Iterator[None]:
-        """Around a call. While it is overdue, those that wait are told to look elsewhere."""
+        """Times a call. While it is overdue, waiting calls are woken to try another process."""
         self._tick(_TICKS)
         try:
             yield
@@ -82,6 +82,7 @@ class SharedSandbox:
             self.overdue = False
 
     def leave(self, key: str) -> None:
+        """Drops a key that no longer has its home here."""
         del self.view_bytes[key]
         self.slow_keys.discard(key)
         self.sandbox.forget(key)

@@ -32,7 +32,7 @@ GROWTH_MIB = 320
 """The heap, its young generation, a page, compiled code and the threads' stacks, with room."""
 PAGE_SECONDS = 0.25
 HELD_VIEW_BYTES = 1 << 20
-"""The JSON of all the views that a process keeps. As values, they take many times as much."""
+"""The most JSON, over all views, that a process caches. Parsed, it takes many times as much."""
 
 _BUDGET_MS = PAGE_SECONDS * 1000
 _HELD_PROGRAMS = 128
@@ -120,7 +120,7 @@ class Worker:
         return cls(process, is_plain=is_plain, trace=trace)
 
     def forget(self, key: str) -> None:
-        """The process is told with the next call."""
+        """Drops the key's program and view. The process is told with the next call."""
         if self._held.pop(key, None):
             self._unwanted.add(key)
 
@@ -179,7 +179,11 @@ class Worker:
         payloads: Sequence[bytes],
         source: KeyViews | LookUp | None = None,
     ) -> list[bytes]:
-        """`source` has what the process may ask for meanwhile: keys' states, or other views."""
+        """Sends a command, and serves the process's requests until it replies. Raises `Died`.
+
+        A view that the process already holds is not sent again. `source` supplies what the process
+        may ask for: the states of keys, or lookups in other views.
+        """
         event = line = folding = refusal = None
         try:
             async with asyncio.timeout(seconds):

@@ -1,1 +1,1 @@
-"""Sources: the topics that are copied into playbooks, and how each copy stands."""
+"""Sources: the topics that are copied into playbooks, and the status of each."""

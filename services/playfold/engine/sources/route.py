@@ -14,6 +14,8 @@ _KAFKAS_OWN = ("__consumer_offsets", "__transaction_state", "__share_group_state
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """One topic that is copied into one playbook."""
+
     playbook: str
     topic: str
     options: SourceOptions = field(default_factory=SourceOptions)
@@ -25,7 +27,7 @@ class Route:
 
     @property
     def partition(self) -> int:
-        """Of the sources topic. Whichever ingest service is assigned it does the copying."""
+        """Its partition of the sources topic. The service that is assigned it does the copying."""
         return zlib.crc32(self.key.encode()) % SOURCES_PARTITIONS
 
     def check(self, names: Names) -> None:
@@ -51,7 +53,7 @@ class Route:
         return None
 
     def cycle(self, names: Names, keys: Iterable[str]) -> str | None:
-        """Why this route would copy events for ever, beside the routes with these keys, or None."""
+        """An error message if this route would close a cycle with the routes of these keys."""
         routes = [key.partition("/")[::2] for key in keys]
         reached = {names.history(self.playbook)}
         while more := {names.history(to) for to, topic in routes if topic in reached} - reached:

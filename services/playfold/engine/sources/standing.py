@@ -1,4 +1,4 @@
-"""How each source stands. Ingest services report it to the sources topic, and gateways read it."""
+"""A source's standing (its status), which ingest services write to Kafka and gateways read."""
 
 from typing import Literal, NamedTuple
 
@@ -41,7 +41,7 @@ def route_of(source: AddSource) -> Route:
 
 
 def standing_of(source: AddSource, report: SourceReport | None, now: int) -> SourceStanding:
-    """`report` is the latest for its route, which may be of a source that has been removed."""
+    """`report` is the route's latest. It is ignored if it is from an earlier, removed source."""
     if report is None or report.source_id != source.id:
         report = SourceReport(source.id, source.time, None, None, None)
     if now - report.time > _SILENT_MS:

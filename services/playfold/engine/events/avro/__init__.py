@@ -17,7 +17,10 @@ class AvroSchema:
 
     @classmethod
     def parse(cls, text: str, references: Sequence[str] = ()) -> Self | None:
-        """None unless it is an Avro schema within the limits. References come before their uses."""
+        """Returns None if the text is not an Avro schema, or is over the limits.
+
+        `references` are the schemas that it refers to, each listed before any that uses it.
+        """
         named: dict[str, Node] = {}
         try:
             roots = [compile_schema(each, named) for each in (*references, text)]
@@ -26,7 +29,7 @@ class AvroSchema:
         return cls(roots[-1])
 
     def to_json(self, payload: bytes) -> bytes:
-        """Raises `Unreadable`."""
+        """Decodes one value in Avro's binary encoding. Raises `Unreadable`."""
         if text := self._fast_path.to_json(payload):
             return text
         transcoder = Transcoder(payload)

@@ -43,7 +43,7 @@ class FastPath:
         wrapper: Any = fastavro.parse_schema({"type": "record", "name": "Root", "fields": []})
         self._schema = wrapper
         self._json_bytes = 0
-        """The most JSON that one of each value in the schema makes, apart from its content."""
+        """An upper bound on the JSON for one value of each node, not counting strings' content."""
         self._max_length = -1
         with suppress(_Unbounded):
             wrapper["fields"].append({"name": "value", "type": self._rewrite(root, 0)})
@@ -51,7 +51,7 @@ class FastPath:
             self._max_length = _MAX_WORST_CASE_BYTES // self._json_bytes
 
     def to_json(self, content: bytes) -> bytes | None:
-        """None if the record is declined."""
+        """Returns None if the record is doubtful, and should be read by `Transcoder` instead."""
         if len(content) > self._max_length:
             return None
         stream = BytesIO(content)
@@ -60,7 +60,8 @@ class FastPath:
         except (EOFError, LookupError, ValueError, OverflowError):
             return None
         text = encode(record["value"])
-        # An integer over 64 bits wraps silently. It is a long run of high bytes in no string.
+        # fastavro silently wraps an integer of over 64 bits. Such an integer is a long run of high
+        # bytes that is in the record, and in none of the decoded strings.
         if (runs := _long_runs(content)) and runs != _long_runs(text):
             return None
         return text if len(text) <= MAX_EVENT_BYTES and not stream.read(1) else None
@@ -70,7 +71,7 @@ class FastPath:
         self._json_bytes += _VALUE_BYTES + len(encode(node.labels))
         if depth > _MAX_DEPTH or self._json_bytes > MAX_EVENT_BYTES:
             raise _Unbounded
-        if not "".join(node.labels).isascii():  # It would upset the check for long integers.
+        if not "".join(node.labels).isascii():  # They would confuse the check for long integers.
             raise _Unbounded
         children = [self._rewrite(child, depth + 1) for child in node.children]
         match node.kind:
@@ -105,6 +106,7 @@ def _converted(kind: str, convert: Callable[[Any], object], size: int = 0) -> di
 
 
 def _takes_bytes(node: Node) -> bool:
+    """Whether a value of this type always uses at least one byte of the record."""
     if node.kind == "record":
         return any(map(_takes_bytes, node.children))
     return node.size > 0 if node.kind == "fixed" else node.kind != "null"

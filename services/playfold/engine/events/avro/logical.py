@@ -30,7 +30,7 @@ def double_json(value: float) -> bytes:
 
 
 def float_json(packed: bytes) -> bytes:
-    """The producer's 0.1, rather than the 0.10000000149011612 that its 32 bits widen to."""
+    """Writes a 32-bit float with the fewest digits that keep it: 0.1, not 0.10000000149011612."""
     exact: float = _FLOAT.unpack(packed)[0]
     for digits in (6, 7, 8, 9):
         rounded = float(f"{exact:.{digits}g}")

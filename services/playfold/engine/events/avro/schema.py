@@ -67,7 +67,7 @@ def _named_node(schema: dict[str, Any], namespace: str, named: dict[str, Node]) 
         namespace, _, name = name.rpartition(".")
     elif isinstance(schema.get("namespace"), str):
         namespace = schema["namespace"]
-    # Entered before its fields are read, since they may refer to it.
+    # The name is registered before the fields are read, since they may refer to it.
     node = named[f"{namespace}.{name}" if namespace else name] = Node(schema["type"])
     node.connect_name = schema.get("connect.name")
     match schema:

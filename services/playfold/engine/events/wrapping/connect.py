@@ -20,10 +20,10 @@ from playfold.engine.events.framing import JsonSchema, RegistrySchema
 from playfold.engine.events.json_text import elements, members
 
 Row = dict[str, Any]
-"""Its columns, as raw JSON or as values."""
+"""A table's row: each column's raw JSON, or its converted value."""
 
 _Convert = Callable[[bytes], object]
-"""Takes a column's JSON. Gives None, or raises `ValueError`, if that is not of its type."""
+"""Converts a column's JSON. Returns None, or raises `ValueError`, if that has the wrong type."""
 
 _CONNECT = "org.apache.kafka.connect.data."
 _TIME = "io.debezium.time."
@@ -57,14 +57,17 @@ class Typed(NamedTuple):
         return self
 
     def decode_columns(self, row: Row, field: str | None = None) -> None:
-        """Converts a row in place. The row is this whole value, or one field of it."""
+        """Converts a row's decimals and times to text, in place.
+
+        The row is this whole value, or else its member named `field`.
+        """
         for name, convert in _converters(self.schema, field).items():
             if name in row:
                 row[name] = _converted(convert, row[name])
 
 
 class _Type(NamedTuple):
-    """One level of a schema, in whichever language it was written."""
+    """One node of an Avro schema, a JSON Schema or a Connect schema, in a form common to all."""
 
     name: object = None
     scale: object = None
@@ -84,7 +87,7 @@ def _converters(schema: Hashable, field: str | None) -> dict[str, _Convert]:
 
 
 def _type(schema: object) -> _Type:
-    """Looks through the union with null that stands for an optional value."""
+    """Describes a schema's node. An optional value, a union with null, counts as its other type."""
     match schema:
         case Node(kind="union", children=branches):
             return _type(next((branch for branch in branches if branch.kind != "null"), None))

@@ -48,7 +48,7 @@ class Change(NamedTuple):
     row: Row | None
     """After the change. None for a delete and a truncate."""
     envelope: dict[str, Any]
-    """For JSON pointers. Its `after` is the row, or for a delete what is known of the old one."""
+    """The whole change, for pointers such as `--id-from`. For a delete, `after` is the old row."""
     time: str | None
     id: str | None
     """The same each time that the change is sent. None if its place in the log is not known."""
@@ -96,7 +96,11 @@ def _is_available(column: Raw) -> bool:
 def _id_of(
     op: str, source: dict[str, Any], envelope: dict[str, Any], *, has_key: bool
 ) -> str | None:
-    """The rows of a snapshot, or of one COPY, share a position. Their keys tell them apart."""
+    """An id made from the change's position in the database's log, or None if it has no such id.
+
+    The rows of a snapshot, or of one COPY, share a position. Their keys tell them apart, since a
+    duplicate must have the same subject too.
+    """
     positions = ([source.get(name) for name in names] for names in _LOG_POSITIONS)
     position = next((parts for parts in positions if None not in parts), None)
     if position is None or (op == READ and not has_key):

@@ -28,12 +28,12 @@ _has_control_or_stray_byte = re.compile(r"[\x00-\x1f\x7f-\x9f\udc80-\udcff]").se
 
 
 class UnknownKeySchema(UnknownSchema):
-    """Keys have a subject of their own in the registry, which may be in another context."""
+    """A key's schema is unknown. It is looked up under the registry subject for keys."""
 
     def __init__(self, id: SchemaId, *, guessed: bool) -> None:
         super().__init__(id)
         self.guessed = guessed
-        """Whether the key may be other bytes, which only begin like a frame."""
+        """True if the key is only guessed to be framed, and may be plain bytes that start alike."""
 
 
 def subject_of(
@@ -91,7 +91,7 @@ def _from_json(key: bytes) -> Typed:
 
 
 def _values_of(key: Typed) -> str | None:
-    """A record's or an array's values joined by slashes, and any other value alone."""
+    """A key as a subject. The values of a record or an array are joined by slashes."""
     if key.json == b"null":
         return None
     if has_lone_surrogate(key.json):

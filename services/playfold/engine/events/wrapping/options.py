@@ -1,4 +1,4 @@
-"""What a user says of a topic's records. `source add` and `ingest` take the same options."""
+"""The options that say how to read a topic. `source add` and `ingest` take the same ones."""
 
 import re
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Takes an event's attribute from a place in its record: a header, or a pointer into the value."""
+"""Reads the place that an option such as `--id-from` names: a header, or a JSON pointer."""
 
 import re
 from typing import Any
@@ -21,7 +21,7 @@ class Absent(Unreadable):
 
 
 def text_at(place: str, headers: Headers, value: Any) -> str | None:
-    """None where the place holds null. `value` is raw JSON, or members that have been split."""
+    """The text at the place, or None for null. `value` is raw JSON, or a dict of its members."""
     if place.startswith(HEADER):
         name = place.removeprefix(HEADER)
         found = dict(without_spring_quotes(headers))
@@ -36,7 +36,7 @@ def text_at(place: str, headers: Headers, value: Any) -> str | None:
 
 
 def time_of(text: str) -> str:
-    """From RFC 3339, or from milliseconds since 1970."""
+    """Normalises a time that is given in RFC 3339, or as milliseconds since 1970."""
     if not (count := _milliseconds(text)):
         return canonical_time(text)
     if time := timestamp_text(3, "Z", int(count[1])):

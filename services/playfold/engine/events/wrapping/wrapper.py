@@ -1,4 +1,4 @@
-"""Makes an event of a record that is not one, as its source's options say."""
+"""Wraps a record that is not a CloudEvent in one, as its source's options say."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,10 +81,10 @@ class Wrapper:
         *,
         after_gap: bool,
     ) -> dict[str, Any] | None:
-        """None for a record that adds nothing. Raises `Unreadable` or `UnknownSchema`.
+        """Builds the record's event. Returns None for a tombstone that repeats a Debezium delete.
 
-        `value` is what `decode` gave. `after_gap` says that the record before it in its partition
-        is missing or unreadable.
+        `value` is what `decode` returned. `after_gap` says that the previous record of the
+        partition is missing or unreadable. Raises `Unreadable` or `UnknownSchema`.
         """
         options, key = self._options, record.key()
         event: dict[str, Any] = {
@@ -148,7 +148,10 @@ class Wrapper:
 def _attribute(
     name: str, place: str, headers: Headers, value: object, event: dict[str, Any]
 ) -> str | None:
-    """`value` is None for a tombstone. `event` has the default attributes."""
+    """Reads the attribute that an option such as `--id-from` names.
+
+    `value` is None for a tombstone. `event` has the default attributes.
+    """
     has_data = event["data"] is not None
     try:
         text = text_at(place, headers, value)
@@ -161,8 +164,9 @@ def _attribute(
         return time_of(text) if name == "time" else text
     except Unreadable as error:
         default: str | None = event[name]
-        # --type stands in for a missing type. A deletion seldom has a row to take an id or a time
-        # from, but must not delete a subject that it does not name. A truncate names none.
+        # If the place is empty, the type falls back to --type. Other attributes keep their defaults
+        # only in an event with no data, such as a deletion or a truncate. The exception is a
+        # deletion's subject, since a default could delete the wrong key.
         is_needed = has_data or (name == "subject" and "deleted" in event)
         has_default = default is not None if name == "type" else not is_needed
         if isinstance(error, Absent) and has_default:

@@ -1,8 +1,9 @@
 /**
- * Makes a computed key, and `in`, find on JSON data only what the data has.
+ * Rewrites `a[k]` and `k in a`, so that on JSON data they find only the data's own members.
  *
  * `a[k]` becomes `a[ownKey(a, k)]`. It is still a member access, so a call keeps its `this` and a
- * chain its `?.`. `runtime/lookups.ts` holds the rule, and `writes.ts` applies it to `a[k] += 1`.
+ * chain its `?.`. `runtime/lookups.ts` holds the rule, and `writes.ts` applies it to `a[k] += 1`. A
+ * document's `lookups` are another matter, which is in `other_views.ts`.
  */
 
 import type { Hook } from "../runtime/program.ts";
@@ -133,7 +134,10 @@ export function assignmentPattern(
   return factory.updateObjectLiteralExpression(pattern, properties);
 }
 
-/** A pattern has no name for the value that it takes apart, so it reads a getter that notes it. */
+/**
+ * A pattern can't refer to the value that it destructures, so it first reads a getter that records
+ * that value. This returns the getter's key, and then the real key.
+ */
 function patternKeys(name: ts.ComputedPropertyName, emitter: Emitter): ts.ComputedPropertyName[] {
   const key = call(emitter, "ownKey", call(emitter, "probed"), name.expression);
   return [call(emitter, "probe"), key].map(factory.createComputedPropertyName);

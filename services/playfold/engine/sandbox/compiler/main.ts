@@ -1,4 +1,4 @@
-/** The child of `compilation.py`: turns modules into the code that a sandbox runs, or outlines. */
+/** The process that `compilation.py` starts. It compiles or outlines modules. */
 
 import { serve, text } from "../frames.ts";
 import { compile } from "./compile.ts";

@@ -70,7 +70,7 @@ function makesCall(node: ts.Node): boolean {
     ts.forEachChild(node, makesCall) === true;
 }
 
-/** Shows the meter each error that a `catch` or a `finally` could swallow. */
+/** Passes each error to the meter before a `catch` or a `finally` can swallow it. */
 function watchErrors(node: ts.TryStatement, emitter: Emitter): ts.Node {
   const watched = (body: ts.Block) => {
     const rethrow = factory.createThrowStatement(emitter.call("caught", emitter.name("error")));

@@ -18,7 +18,7 @@ const REFUSED: Partial<Record<ts.SyntaxKind, string>> = {
   [Kind.Decorator]: "Decorators",
 };
 
-/** Well short of the stack's end, which is not at the same depth from one run to the next. */
+/** Far below where the stack overflows, since that depth varies from one run to the next. */
 const MAX_SYNTAX_DEPTH = 2_000;
 
 const PASSES = [routeLookups, routeWrites, routeSpread, meter];
@@ -60,7 +60,10 @@ function isInert(node: ts.Statement): boolean {
     ts.isExportDeclaration(node) && node.moduleSpecifier === undefined;
 }
 
-/** A declared function's name can be assigned to, and would carry a value to the next fold. */
+/**
+ * Turns a function declaration into a `const`. Otherwise a fold could assign to the function's
+ * name, and so keep a value for the next fold.
+ */
 function asConstant(
   { name, asteriskToken, parameters, body }: ts.FunctionDeclaration,
 ): ts.Statement {

@@ -49,7 +49,7 @@ export function routeWrites(node: ts.Node, emitter: Emitter): ts.Node {
   return node;
 }
 
-/** What is written to: a member, a variable, or a pattern of them. */
+/** Rewrites the target of an assignment: a member, a variable, or a pattern of them. */
 function target(expression: ts.Expression, emitter: Emitter, isRead = false): ts.Expression {
   const node = bare(expression);
   if (isMember(node)) return member(asWritten(node), emitter, isRead);

@@ -13,7 +13,10 @@ const MAX_OUTPUTS = 2 << 20;
 
 type Status = { timeless: boolean; lookups: Made } | { fault: Fault };
 
-/** Runs `one` for each index, but stops at a fault or after `budget` milliseconds. */
+/**
+ * Runs `one` for each index, but stops at a fault or after `budget` milliseconds. Returns each
+ * call's status, and the outputs, each followed by a NUL.
+ */
 export function eachInput(
   count: number,
   { now, budget }: { now: number; budget: number },

@@ -61,13 +61,14 @@ export function track(entry: Entry): void {
   new Tracked(entry);
 }
 
-/** While `lost`, the entries can't be trusted. */
+/** `lost` is true after an untracked write. The entries can't be trusted until a full check. */
 export const barrier = { lost: false };
 
 export function loseTrack(): void {
   barrier.lost = true;
 }
 
+/** Notes that `target[key]` is about to be written, and returns `target`. */
 export function touch<T>(target: T, key: unknown): T {
   const entry = entryOf(target);
   if (entry === undefined) return target;

@@ -1,8 +1,9 @@
 /**
- * `console.log`. In a trial it sends each line to the parent at once, so that a fold which then
- * kills its process has still been heard. Otherwise it does nothing.
+ * `console.log`. Under `playfold try` and `playfold test` it sends each line to the parent at once,
+ * so that the line is shown even if the fold then kills its process. Otherwise it does nothing.
  *
- * Either way a fold can't tell: it takes no steps, throws nothing, and runs none of the user's code.
+ * Either way a fold can't tell: it takes no steps, throws nothing, and runs none of the user's
+ * code.
  */
 
 import { send } from "../frames.ts";

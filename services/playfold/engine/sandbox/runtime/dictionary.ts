@@ -3,10 +3,11 @@
  *
  * V8 gives an object a hidden class for each order of keys, which suits records. A fold that
  * rebuilds a map with spread or `Object.fromEntries` has a new order each time, and spends most of
- * its time making classes. What is built here is born tracked, so the check needn't copy it.
+ * its time making classes. Objects built here are tracked from the start, so the incremental check
+ * need not copy them.
  *
- * None of this can be observed, and none of it happens while the barrier has lost track, which in
- * a `PlainView` is always.
+ * A fold can't observe any of this. It is off while `barrier.lost` is true, which in a `PlainView`
+ * it always is.
  */
 
 import { barrier, Entry, entryOf, track } from "./barrier.ts";
@@ -44,7 +45,10 @@ function isMap(value: unknown): value is Container {
   return entry !== undefined && entry.count > RECORD_KEYS && !barrier.lost && !Array.isArray(value);
 }
 
-/** Gives up, having run none of the user's code, on anything but a long list of string keys. */
+/**
+ * `Object.fromEntries` as a hash table. For anything but a long array of pairs with string keys, it
+ * returns null without running any of the user's code.
+ */
 function mapOf(pairs: unknown): Container | null {
   if (!Array.isArray(pairs) || pairs.length <= RECORD_KEYS || barrier.lost) return null;
   if (!isPlain(pairs)) return null;

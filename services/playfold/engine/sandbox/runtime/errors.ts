@@ -20,7 +20,7 @@ export const MODULE = "recall";
 const origins = new WeakMap<object, { line: number; column: number }>();
 let lastThrow: { error: unknown; line: number } | null = null;
 
-/** Keeps where an error came from, and keeps that out of `stack`, which a fold could store. */
+/** Records where each error was made, and hides that from `stack`, which a fold could store. */
 export function hideStacks(): void {
   replace(Error, {
     prepareStackTrace(error: Error, frames: Frame[]) {
@@ -43,6 +43,7 @@ export function forgetThrows(): void {
   lastThrow = null;
 }
 
+/** The fault for an error that the user's code threw. */
 export function raised(error: unknown, lines: Lines, prefix: string): Fault {
   const fallback = lastThrow !== null && Object.is(lastThrow.error, error) ? lastThrow.line : null;
   const text = error instanceof TypeError

@@ -20,7 +20,7 @@ let allowance = 0;
 /** The value is fresh from `JSON.parse`, so its containers need no copying. */
 let parsed = false;
 
-/** The result of a fold as the next fold may be given it, or `UNDECIDED`. */
+/** Checks a fold's result. Returns the value to give the next fold, or `UNDECIDED`. */
 export function settle(value: unknown, shape: Shape, isParsed = false): unknown {
   if (barrier.lost) return UNDECIDED;
   if (!isContainer(value)) {
@@ -118,6 +118,7 @@ function review(entry: Entry, source: Container, layout: Layout, depth: number):
   return layout.admits(entry.value, entry.count);
 }
 
+/** Checks one member, stores its settled value, and adds its size to the entry. */
 function admit(entry: Entry, source: Container, key: Key, layout: Layout, depth: number): boolean {
   const member = source[key];
   const shape = layout.member(key);

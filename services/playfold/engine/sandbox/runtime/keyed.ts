@@ -19,7 +19,7 @@ import { reportEvent } from "./trace.ts";
 
 /** A page ends once its views have grown by this much, which bounds the heap and the reply. */
 const MAX_GROWTH = 2 << 20;
-/** Or once it has this many folds to make, counting each key of each event. */
+/** A page also ends once it has this many folds to make, counting each key of each event. */
 const MAX_FOLDS = 16_000;
 /** The states of one event's keys must fit in one Kafka transaction. */
 const MAX_EVENT_MIB = 16;
@@ -29,7 +29,7 @@ interface KeyedPage extends Page {
   times: number[];
 }
 
-/** An event to fold. Its parsed form serves once, since a fold may change it. */
+/** An event to fold. The parsed `event` is used only once, since a fold may change it. */
 interface KeyedEvent {
   index: number;
   time: number;
@@ -40,7 +40,9 @@ interface KeyedEvent {
   keysSoFar: number;
 }
 
-/** The keys that changed, as JSON, and their states. A NUL or a part's end parts two states. */
+/**
+ * The keys that changed, as JSON, and their states, which are in separate parts or joined by NULs.
+ */
 type Changes = [string, ...Part[]];
 
 export function foldKeyedPage(
@@ -130,7 +132,10 @@ function keysOfEvent({ ofEvent, several }: Keying, event: Event): string[] {
   return key === null ? [] : [key];
 }
 
-/** Folds until it must stop, and shortens `outcome`. Only the first `loaded` keys have states. */
+/**
+ * Folds the events until a fault or a limit, and records in `outcome` where it stopped. Only the
+ * first `loaded` keys have states.
+ */
 function foldEvents(
   events: KeyedEvent[],
   loaded: number,
@@ -219,7 +224,10 @@ function foldOne(keyed: KeyedEvent, slot: Slot, plain: boolean, emitter: Emitter
   }
 }
 
-/** Takes back an event, whose folds change views in place, by folding its keys' earlier ones. */
+/**
+ * Undoes an event. Folds change views in place, so this reloads each of the event's keys, and folds
+ * the page's earlier events into them again.
+ */
 function undo(failed: KeyedEvent, events: KeyedEvent[], plain: boolean): void {
   const slots = new Set(failed.slots);
   const folds = events.slice(0, events.indexOf(failed)).flatMap((keyed) =>

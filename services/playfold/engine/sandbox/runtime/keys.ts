@@ -1,4 +1,4 @@
-/** What `view.key`, `view.keys` and `input.key` may give. */
+/** Evaluates `view.key`, `view.keys` and `input.key`, and checks their results. */
 
 import { utf8 } from "../frames.ts";
 import { Fault, withCommas } from "./fault.ts";

@@ -1,8 +1,9 @@
 /**
- * Hides from a computed key what JSON data only inherits, such as `constructor`.
+ * Makes `data[key]` ignore what JSON data only inherits, such as `constructor`.
  *
  * `compiler/lookups.ts` adds the calls. Objects, arrays, strings, numbers and booleans are data.
- * Anything else, such as a `Map` or a class instance, keeps the rules of JavaScript.
+ * Anything else, such as a `Map` or a class instance, keeps the rules of JavaScript. A document's
+ * `lookups` are another matter, which is in `other_views.ts`.
  */
 
 import { touch } from "./barrier.ts";
@@ -11,7 +12,7 @@ import { isContainer, isPlain } from "./json.ts";
 const { create, defineProperty, getOwnPropertyNames, hasOwn } = Object;
 const { apply, ownKeys } = Reflect;
 
-/** Every name that data can inherit. Nearly all keys are cleared by one look at this. */
+/** Every name that data can inherit. Nearly all keys are not in it, and need no further check. */
 const INHERITED = new Set(
   [Object, Array, String, Number, Boolean].flatMap((type) => getOwnPropertyNames(type.prototype)),
 );
@@ -96,7 +97,7 @@ export const LOOKUP_HOOKS = {
   },
   probed: (): unknown => probed,
 
-  /** Keeps a `?.` that the compiler added from passing over a value that the code must fail on. */
+  /** Makes null and undefined still throw where the compiler, and not the user, has put a `?.`. */
   required(value: unknown): unknown {
     return value ?? (value === null ? LIKE_NULL : LIKE_UNDEFINED);
   },

@@ -35,7 +35,7 @@ interface Held {
   program: Program;
   plain: boolean;
   view: View;
-  /** The barrier tracks one view at a time, so each remembers how it was left. */
+  /** `barrier.lost` is global, so it is saved here between this key's commands. */
   lostTrack: boolean;
 }
 

@@ -7,9 +7,9 @@ import { conform, serialize, VIEW } from "./plain.ts";
 import type { Program } from "./program.ts";
 
 /**
- * The new state, which is checked as a fold's result is, whether or not there is a `migrate`. It is
- * empty for a key that is now at `view.initial`. `key` is null unless the view is keyed. Throws a
- * `Fault`.
+ * Runs `migrate`, if there is one, and in any case checks the result as a fold's is checked.
+ * Returns the new state, which is empty for a key that is now at `view.initial`. `key` is null
+ * unless the view is keyed. Throws a `Fault`.
  */
 export function migrated(program: Program, state: string, key: string | null): string {
   const { migrate, keying, viewRule } = program;

@@ -7,7 +7,7 @@ import { stop } from "./meter.ts";
 
 const MAX_LOOKUPS = 1_000;
 
-/** A function's name and a key. */
+/** The lookups that an answer has made, each as a function's name and a key. */
 export type Made = [string, string][];
 
 /** Set only while an answer runs. */

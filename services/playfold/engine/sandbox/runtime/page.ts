@@ -18,6 +18,7 @@ export interface Page {
   emits: boolean;
 }
 
+/** The result of a page. `Folded` in `results.py` describes the fields. */
 export class Outcome {
   consumed = 0;
   folded = 0;
@@ -41,7 +42,8 @@ export function foldPage(
 ): [Outcome, Uint8Array | null] {
   const outcome = foldEvents(program, view, page, page.masks.length, realNow() + budget);
   if (outcome.stall !== null) {
-    // The fold at fault may have changed the view in place, and there is no undoing that.
+    // The fold at fault may have changed the view in place. So reload the view as it was before the
+    // page, and fold the earlier events again.
     view.load(view.text);
     foldEvents(program, view, { ...page, emits: false }, outcome.consumed, Infinity);
   }

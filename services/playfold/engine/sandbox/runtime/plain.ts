@@ -45,7 +45,10 @@ class JsonWalk {
 
   readonly #path: Key[] = [];
   readonly #ancestors: Container[] = [];
-  /** Depths by container, once the value is too large: shared parts can make a tree huge. */
+  /**
+   * Caches each container's height once the value is known to be too large. With shared parts, the
+   * walk could otherwise take exponential time.
+   */
   #heights: Map<Container, number> | null = null;
 
   constructor(readonly subject: Subject) {}

@@ -49,7 +49,10 @@ interface RuleUnit {
 const HOOKS = {
   ...{ step, enter, leave, nested, caught, thrown, touch, loseTrack, spread, assign },
   ...LOOKUP_HOOKS,
-  /** A base constructor can return a part of the view, for fields or a species to write to. */
+  /**
+   * Called for `extends`. A base class's constructor can return a part of the view, which field
+   * initialisers or `Symbol.species` would then write to without the barrier.
+   */
   base(parent: unknown): unknown {
     if (parent !== Error) loseTrack();
     return parent;

@@ -25,7 +25,7 @@ export class Rank {
   }
 }
 
-/** Finds only what a JSON copy of the value would have too. */
+/** Reads a member, but only one that would survive a JSON round trip. */
 function member(value: unknown, name: string): unknown {
   if (!isContainer(value)) return undefined;
   const kept = Array.isArray(value) ? name === "length" : propertyIsEnumerable.call(value, name);

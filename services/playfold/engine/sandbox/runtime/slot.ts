@@ -1,4 +1,4 @@
-/** One key's state, for the length of a page. */
+/** One key's state while a page is being folded. */
 
 import { barrier } from "./barrier.ts";
 import type { Step } from "./emit.ts";
@@ -71,7 +71,8 @@ export class Slot {
       this.#restart(serialize(result, VIEW));
       conform(result, viewRule, VIEW);
     }
-    // Both after every fold, or the outcome would depend on where pages end.
+    // Check for the initial view, and rank, after every fold. Doing so only at the end of a page
+    // would make the outcome depend on where pages end.
     if (this.size <= initialBytes && isInitial.has(result)) this.#restart("");
     else if (rank) this.#rank = tracked ? rank.of(tracked.lend()) : rank.of(result, this.#json);
     this.#folded = true;

@@ -92,7 +92,7 @@ export class TrackedView implements View {
     return this.#value;
   }
 
-  /** Gives the length of its JSON: in bytes, or in the code units that are never more. */
+  /** Also returns the length of its JSON, in bytes or in UTF-16 units, which are never more. */
   accept(result: unknown): number {
     const value = this.#value = settle(result, this.#shape);
     if (value !== UNDECIDED) return entryOf(value)?.bytes ?? scalarBytes(value as Scalar);

@@ -122,14 +122,14 @@ function problemsIn(
   ofShape: () => Problem[],
 ): Problem[] {
   const reword = (diagnostic: ts.Diagnostic) => reworded(file, diagnostic, wording);
-  // Whatever else is said of code that doesn't parse is mostly noise.
+  // If the code doesn't parse, any other errors are mostly noise.
   const unparsed = program.getSyntacticDiagnostics(file);
   if (unparsed.length > 0) return unparsed.map(reword);
 
   const refused = [...syntaxProblems(file, wording), ...ofShape()];
   const offsets = new Set(refused.map(({ offset }) => offset));
   const mistyped = program.getSemanticDiagnostics(file)
-    // Those with no file miss a global type, for syntax that is refused anyway.
+    // A diagnostic with no file is about a missing global type, for syntax that is refused anyway.
     .filter((diagnostic) => diagnostic.file === file)
     .filter(({ code, start }) => !ignoredCodes.has(code) && !offsets.has(start ?? 0));
   return [...refused, ...mistyped.map(reword)];

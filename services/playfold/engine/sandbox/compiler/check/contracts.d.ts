@@ -1,4 +1,4 @@
-/** What the checker holds a module and its expressions to. */
+/** The types that a module and its expressions are checked against. */
 
 /** How the sandbox calls a module. */
 interface RecallModule {
@@ -13,7 +13,7 @@ interface KeyedRecallModule {
   migrate?: (old: Json, key: string) => View;
 }
 
-/** What each kind of expression must give, and an array of which nothing more is known. */
+/** The result type of each kind of expression. `array` is for an array of unknown items. */
 interface ExpressionResults {
   key: string | null | undefined;
   keys: readonly (string | null | undefined)[] | null | undefined;

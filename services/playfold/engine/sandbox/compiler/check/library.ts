@@ -8,6 +8,7 @@ export type Library = readonly ts.SourceFile[];
 const ES2023 = /^lib\.(es5|es201\d|es202[0-3])\./;
 const BEYOND_ES2023 = /^lib\.(es2024\.(object|collection)|es2025\.(collection|iterator))\./;
 
+/** These must agree with the globals that `runtime/realm/lockdown.ts` keeps. */
 const GLOBALS = new Set([
   ...["Object", "Array", "String", "Number", "Boolean", "BigInt", "Symbol", "Iterator"],
   ...["Math", "JSON", "Date", "RegExp", "Map", "Set", "WeakMap", "WeakSet"],
@@ -35,7 +36,7 @@ export function readLibrary(texts: Record<string, string>): Library {
   });
 }
 
-/** Looked up among the globals, where a module's own type of that name can't stand in for it. */
+/** A global type by name, even if the module declares a type of the same name. */
 export function globalType(checker: ts.TypeChecker, name: string): ts.Type {
   const symbol = checker.resolveName(name, undefined, ts.SymbolFlags.Type, false)!;
   return checker.getDeclaredTypeOfSymbol(symbol);

@@ -1,4 +1,7 @@
-/** The child of `checker.py`. Its first request brings the library, and each later one a check. */
+/**
+ * The process that `checker.py` starts. The first request has the type declarations, and each later
+ * one has a document to check.
+ */
 
 import { serve, text } from "../../frames.ts";
 import { check } from "./check.ts";

@@ -6,7 +6,7 @@ import { at, type Problem } from "./problem.ts";
 
 const ONLY_IN_ANSWER = "Only `answer` can use `lookup`. A view must depend on its events alone.";
 
-/** The uses in the named top-level functions, and in every other that they mention. */
+/** Finds uses of `lookup` in the `entries` functions, and in every function that they reach. */
 export function lookupProblems(
   checker: ts.TypeChecker,
   file: ts.SourceFile,

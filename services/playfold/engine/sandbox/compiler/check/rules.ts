@@ -1,4 +1,4 @@
-/** What is refused by its syntax alone, so that neither `any` nor `@ts-ignore` can hide it. */
+/** Refuses code by its syntax alone, so that neither `any` nor `@ts-ignore` can hide it. */
 
 import ts from "./typescript.js";
 import { at, type Problem } from "./problem.ts";

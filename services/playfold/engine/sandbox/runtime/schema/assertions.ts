@@ -5,8 +5,9 @@ import { canonical, type Container, isContainer } from "../json.ts";
 import { type Rule, typeBit } from "./rule.ts";
 
 /**
- * What is wrong, to follow "it", or null. `count` is how many members a container has. Give an
- * object's `names` if it may have others that JSON would drop, as `arguments` has `length`.
+ * Says what is wrong, as words to follow "it", or returns null. `count` is the number of a
+ * container's members. Pass an object's `names` if it may have members that JSON would drop, such
+ * as the `length` of `arguments`.
  */
 export function problem(
   rule: Rule,
