@@ -10,7 +10,7 @@ from playfold.agents.runs.records import RUN_ID, Ended, Job, Started, digest_of,
 from playfold.agents.runs.store.rows import Row
 from playfold.agents.runs.store.run_store import NotReadBack
 from playfold.agents.runs.store.runners import NO_RUNNER
-from playfold.engine.catalog.model import RECALL
+from playfold.engine.catalog.model import RECALL, WORKFLOW
 from playfold.engine.documents.schema import require_small
 from playfold.engine.views.serving.routes import MAX_AGE_HELP
 from playfold.engine.views.serving.snapshots import Freshness
@@ -116,7 +116,7 @@ class Runs:
     async def _with_progress(self, row: Row, wait: float, stopping: asyncio.Event) -> Run:
         record = await self._latest(row, wait, stopping)
         run = await self._shown(record)
-        if not (isinstance(record, Started) and run.type == "workflow"):
+        if not (isinstance(record, Started) and run.type == WORKFLOW):
             return run
         row = self._run_store.index.row(row.key) or row
         if _has_ended(row):  # Just now, and its journal has left the index.

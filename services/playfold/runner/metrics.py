@@ -3,6 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.registry import CollectorRegistry
 
+from playfold.agents.runs.store.rows import ENDINGS
 from playfold.engine.catalog.model import TYPES
 from playfold.platform.metrics import SECONDS
 
@@ -23,7 +24,7 @@ MODEL_CALLS_OPEN = _gauge("model_calls_open", "Calls that wait for a model, or f
 
 ENDED = Counter("playfold_runs", "Runs that ended here", ["type", "status"], registry=REGISTRY)
 for _type in TYPES:
-    for _status in ("succeeded", "rejected", "failed"):
+    for _status in ENDINGS:
         ENDED.labels(_type, _status)  # A counter that first appears at 1 shows no increase.
 
 COMMIT_SECONDS = Histogram(

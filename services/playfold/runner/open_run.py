@@ -243,7 +243,9 @@ class OpenRun:
         """A write goes on even if a time-out cancels whoever waits for it."""
         if write := self._last_write:
             position = await asyncio.shield(write.stored)
-            self.position, self._last_write = position if write.history else self.position, None
+            self._last_write = None
+            if write.history:
+                self.position = position
 
 
 def _erased() -> Problem:

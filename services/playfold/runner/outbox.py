@@ -104,18 +104,18 @@ class Outbox:
         consumed = self._consumed(starting)
         # The position on the runs topic is only for lag tools, so it waits for an idle moment.
         moved = not self._committed or consumed.positions != self._committed.positions
-        offsets = moved and (not batch or starting)
-        if not (batch or offsets):
+        offsets = consumed if moved and (starting or not batch) else None
+        if not batch and offsets is None:
             return
         try:
-            await self._commit(batch, consumed if offsets else None)
+            await self._commit(batch, offsets)
         except KafkaDown as problem:
             self._isolate(histories - waiting)
             if not isinstance(problem, Aborted):
                 raise
             log.warning("%s", problem)
         else:
-            self._committed = consumed if offsets else self._committed
+            self._committed = offsets or self._committed
 
     def _isolate(self, histories: set[str]) -> None:
         self._backoffs |= {name: Backoff(_RETRY_SECONDS, _RETRY_SECONDS) for name in histories}
@@ -128,7 +128,8 @@ class Outbox:
             backoff.failed(blocked_seconds=time.monotonic() - began)
         if cause is None:
             del self._backoffs[history]
-            return self._wake.set()
+            self._wake.set()
+            return
         self._queue[write] = self._queue.pop(write)  # To the back, in case it is the one at fault.
         if backoff.failures == 1:
             log.warning("%s cannot be written, so its playbook's runs wait. %s", history, cause)

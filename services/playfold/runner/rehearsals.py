@@ -128,10 +128,8 @@ async def _current_bot(context: JobContext, job: Job) -> BotTransaction:
 
 async def _read(cluster: Cluster, recording: Recording) -> list[Recorded]:
     """A recorded run's records that Kafka still has, or none if they are too large."""
-    source, run = (
-        (cluster.names.runs, recording.partition),
-        read_recording_key(recording.key.encode()),
-    )
+    source = cluster.names.runs, recording.partition
+    run = read_recording_key(recording.key.encode())
     starts, end = await cluster.starts([source]), await cluster.end(source)
     position = max(recording.start, starts.get(source, 0))
     if recording.end > end:  # The topic was recreated.

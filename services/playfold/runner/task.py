@@ -99,13 +99,14 @@ class RunnerTask(PartitionTask):
         for run in list(self.open.values()):
             playbook, called_by = run.job.playbook, run.job.parent and run.job.parent.run_id
             parent = self.open.get(run_hash(playbook, called_by)) if called_by else None
-            if parent and run not in lost:
-                parent.calling = run  # It continues when its parent reaches that step again.
-            elif run in lost:
+            if run in lost:
                 self._launch(run, run.end(Problem("Kafka no longer has its journal.")))
+            elif parent:
+                parent.calling = run  # It continues when its parent reaches that step again.
             elif not called_by:
                 self._launch(run, run.finish())
             elif not (caller := index.find(playbook, called_by)) or caller.stage != "unreadable":
+                # Its caller has ended. An unreadable caller may still go on after an upgrade.
                 self._launch(run, run.end(abandoned()))
 
     async def _take_jobs(self, context: PartitionContext) -> NoReturn:

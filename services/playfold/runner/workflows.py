@@ -89,7 +89,7 @@ async def _call(context: JobContext, run: OpenRun, call: Call) -> Outcome:
             name=call.name,
             input=call.input,
             digest=digest_of(call.type, call.name, json.loads(call.input)),
-            parent=Parent(job.run_id, job.parent.root if job.parent else job.run_id, call.depth),
+            parent=Parent(job.run_id, job.root, call.depth),
             depth=job.depth,
             awaited_by=job.workflows,
         )

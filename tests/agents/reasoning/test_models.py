@@ -39,10 +39,10 @@ def function(model, more=""):
     return read_reasoning(f"---\nmodel: {model}\n{more}---\nHello")
 
 
-def ask(model, more="", tally=None, **options):
+def ask(model, more="", tally=None, timeout=120):
     async def asking():
-        async with Models(**options) as models:
-            return await models.ask(function(model, more), PROMPT, tally)
+        async with Models(timeout) as models:
+            return await models.ask(function(model, more), PROMPT, tally or Tally())
 
     return asyncio.run(asking())
 
@@ -56,7 +56,9 @@ def refused(kind, model, more="", **options):
 
 def test_text_comes_back_as_a_json_string_with_its_usage(server, model):
     server.script(Say('Yes, "quite" ✓'))
-    assert ask(model) == Completion('"Yes, \\"quite\\" ✓"'.encode(), model, Usage(11, 7, 1))
+    tally = Tally()
+    assert ask(model, tally=tally) == Completion('"Yes, \\"quite\\" ✓"'.encode(), model)
+    assert tally.usage == Usage(11, 7, 1)
     [request] = server.requests
     assert (request.instructions, request.messages) == ("Be brief.", ["Is it ready?"])
     assert KEY in request.headers.get("x-api-key", request.headers.get("authorization"))
@@ -95,8 +97,9 @@ def test_json_is_asked_for_with_its_schema(server, model, text):
 
 def test_json_that_breaks_the_schema_is_sent_back_with_the_reason(server, model):
     server.script(Say(""), Say({"ready": "yes"}), Say({"ready": True}))
-    completion = ask(model, VERDICT)
-    assert (completion.output, completion.usage) == (b'{"ready":true}', Usage(33, 21, 3))
+    tally = Tally()
+    completion = ask(model, VERDICT, tally)
+    assert (completion.output, tally.usage) == (b'{"ready":true}', Usage(33, 21, 3))
     _, first, second = server.requests[-1].messages
     assert "not JSON" in first
     assert 'at /ready, "yes" is not of type "boolean"' in second
@@ -224,10 +227,10 @@ def test_a_slow_call_holds_up_no_other_and_can_be_cancelled(server, model):
     server.script(slow, Say("Yes"))
 
     async def both():
-        async with Models() as models:
-            waiting = asyncio.create_task(models.ask(function(model), PROMPT))
+        async with Models(120) as models:
+            waiting = asyncio.create_task(models.ask(function(model), PROMPT, Tally()))
             assert await asyncio.to_thread(slow.reached.wait, 60)
-            completion = await models.ask(function(model), PROMPT)
+            completion = await models.ask(function(model), PROMPT, Tally())
             assert waiting.cancel()
             return completion.output
 
@@ -242,7 +245,7 @@ def test_closing_does_not_wait_for_a_library_that_is_stuck():
         released.wait()
 
     async def is_left_running():
-        async with Models() as models:
+        async with Models(120) as models:
             call = asyncio.create_task(models._call("openai/any", stuck, 60))
             assert await asyncio.to_thread(began.wait, 60)
         return call.cancel()
@@ -257,10 +260,12 @@ import asyncio, sys
 sys.modules.update(dict.fromkeys(["pydantic_ai", "anthropic", "openai"]))
 from playfold.agents.reasoning.models.thread import Models
 from playfold.agents.reasoning.document import read_reasoning
+from playfold.agents.reasoning.models.results import Tally
 from playfold.agents.reasoning.rendering import Prompt
 async def main():
-    async with Models() as models:
-        await models.ask(read_reasoning("---\\nmodel: openai/any\\n---\\nHi"), Prompt(None, "Hi"))
+    function = read_reasoning("---\\nmodel: openai/any\\n---\\nHi")
+    async with Models(120) as models:
+        await models.ask(function, Prompt(None, "Hi"), Tally())
 asyncio.run(main())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

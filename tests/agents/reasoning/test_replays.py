@@ -38,7 +38,7 @@ def tools_for(*calls, tools=(), output="Done"):
         if_called=(tool("get_answer", "read"),),
     )
     opened = BotRunOpened(b'"Answer the mail"', tools)
-    return ReplayTools(opened, calls, BotRunEnded(encoded(output)), own)
+    return ReplayTools(opened, calls, BotRunEnded(encoded(output)), own, redact=bytes)
 
 
 RUN = Recording("r-1", "key", 0, 0, 0)
@@ -47,7 +47,7 @@ NO_MEMORIES = References({})
 
 def replay(model, on):
     async def playing():
-        async with Models() as models:
+        async with Models(120) as models:
             return await models.replay(model, "Be new.", on, Tally(), partial(asyncio.sleep, 0))
 
     return asyncio.run(playing())

@@ -109,7 +109,7 @@ class Bots:
             case Propose(card=id, text=text, why=why):
                 base, run = bot.instructions, command.run
                 bot.cards[id] = Card(id, "instructions", command.time, text, why, base, run)
-                bot.overtaken = None
+                bot.stale_proposal = None
                 self._note(bot, "proposal", command, text=why, card=id)
             case DecideCard():
                 self._decide(bot, command)
@@ -179,7 +179,7 @@ class Bots:
         elif command.verdict == "approved":
             self._instruct(bot, command, card.text, card.id)
         elif command.verdict == "stale":
-            bot.overtaken = card, command.time
+            bot.stale_proposal = card, command.time
         decided = [one for one in bot.cards.values() if one.state != "open" and one is not card]
         for old in decided[: 1 - DECIDED_CARDS]:
             del bot.cards[old.id]

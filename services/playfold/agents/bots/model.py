@@ -77,7 +77,7 @@ class Bot:
     cards: dict[str, Card] = field(default_factory=dict)
     suggested: set[str] = field(default_factory=set)
     edits: dict[str, str] = field(default_factory=dict)
-    overtaken: tuple[Card, int] | None = None
+    stale_proposal: tuple[Card, int] | None = None
     """The last proposal if it turned out stale, with the time at which it did."""
     thread: deque[Line] = field(default_factory=lambda: deque(maxlen=THREAD_LINES))
     deleted: bool = False

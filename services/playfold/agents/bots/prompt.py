@@ -28,8 +28,8 @@ def prompt(transaction: BotTransaction) -> str:
 
 def _stale_proposal_reason(transaction: BotTransaction) -> str | None:
     """The reason of a stale proposal, until a run that could propose again has seen the notice."""
-    if transaction.bot.overtaken is None:
+    if transaction.bot.stale_proposal is None:
         return None
-    card, since = transaction.bot.overtaken
+    card, since = transaction.bot.stale_proposal
     over = transaction.bot.runs.last_unmarked > since or transaction.now - since > _NOTICE_MS
     return None if over else transaction.texts.get(card.why)

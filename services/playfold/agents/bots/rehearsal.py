@@ -125,7 +125,7 @@ def prompt_for(transaction: BotTransaction, proposal: str) -> str:
     """The prompt that the agent would start with now, were the proposal approved."""
     if proposal not in transaction.texts:
         raise Conflict("stale", "The proposal has been erased.")
-    approved = replace(transaction.bot, instructions=proposal, overtaken=None)
+    approved = replace(transaction.bot, instructions=proposal, stale_proposal=None)
     return prompt(replace(transaction, bot=approved))
 
 

@@ -42,7 +42,7 @@ class ReplayTools:
         calls: Sequence[BotCall],
         ended: BotRunEnded,
         own: OwnTools,
-        redact: Callable[[bytes], bytes] = bytes,
+        redact: Callable[[bytes], bytes],
     ) -> None:
         """`redact` has been applied to the records, and is applied to new calls so they compare."""
         self._redact = redact

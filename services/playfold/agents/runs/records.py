@@ -64,6 +64,11 @@ class Job(Struct, frozen=True):
     """The names of the workflows whose calls led to it, the root's first."""
 
     @property
+    def root(self) -> str:
+        """The id of the run at the top of its chain of calls: its own, if nothing called it."""
+        return self.parent.root if self.parent else self.run_id
+
+    @property
     def workflows(self) -> tuple[str, ...]:
         """The names of the workflows on whose behalf it runs, its own included."""
         return (*self.awaited_by, self.name) if self.type == WORKFLOW else self.awaited_by

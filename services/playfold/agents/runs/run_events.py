@@ -31,7 +31,7 @@ def end_event(ended: Ended) -> Outgoing:
 
 def lineage(job: Job) -> dict[str, str]:
     """The attributes of whatever a run causes: the events that it emits, the runs that it calls."""
-    return _caused_by(job.run_id, job.parent.root if job.parent else job.run_id)
+    return _caused_by(job.run_id, job.root)
 
 
 def provenance(job: Job) -> dict[str, str | int]:

@@ -5,6 +5,7 @@ Literals are checked on save, and all values again in the run.
 
 import re
 
+from playfold.engine.catalog.model import TYPES
 from playfold.engine.events.envelope import CORE, Envelope
 from playfold.engine.events.event import MAX_EVENT_BYTES, Unreadable
 from playfold.engine.events.outgoing import RESERVED_ATTRIBUTES, refuse_announced, structured
@@ -13,8 +14,6 @@ from playfold.engine.events.structured_mode import unpack_structured
 from playfold.engine.events.times import canonical_time
 from playfold.platform.names import check_name
 from playfold.platform.problems import InvalidInput, quoted
-
-DEFINITION_TYPES = ("recall", "reasoning", "workflow")
 
 _ATTRIBUTE = re.compile(r"[a-z0-9]{1,64}")
 _SET_BY_PLAYFOLD = RESERVED_ATTRIBUTES | {"specversion", "caller"}
@@ -25,7 +24,7 @@ _NOT_TEXT = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def check_target(key: str, value: object) -> None:
     if key == "type":
-        if value not in DEFINITION_TYPES:
+        if value not in TYPES:
             raise ValueError("`type` is `recall`, `reasoning` or `workflow`.")
     elif not isinstance(value, str):
         raise ValueError("`name` must be text.")

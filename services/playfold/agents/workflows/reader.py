@@ -94,7 +94,8 @@ class WorkflowReader:
                 items.append((position, item.keys[name], content))
             else:
                 message = f"A {noun} has one key, its name. Indent the rest further than the name."
-                self.refuse([item, *list(item.keys.values())[1:2]][-1], message)
+                keys = list(item.keys.values())
+                self.refuse(keys[1] if keys else item, message)
         return items
 
     def text(self, node: Node | None, name: str) -> str | None:

@@ -36,10 +36,10 @@ async def complete(
         if function.output_format == "text":
             if not text.strip():
                 raise _no_text(function, response)
-            return _completion(function, dump_json(text), response, tally)
+            return _completion(function, dump_json(text), response)
         output, faults = _read_json(text, function.output_schema)
         if not faults:
-            return _completion(function, output, response, tally)
+            return _completion(function, output, response)
         messages.append(ModelResponse([TextPart(text.strip() or "(nothing)")]))
         message = f"That reply can't be used: {'; '.join(faults)}. Reply with corrected JSON only."
     raise Unavailable(
@@ -106,9 +106,7 @@ def _read_json(text: str, schema: Schema | None) -> tuple[bytes, list[str]]:
     return output, [str(mismatch) for mismatch in schema.mismatches(output)] if schema else []
 
 
-def _completion(
-    function: ReasoningFunction, output: bytes, response: ModelResponse, tally: Tally
-) -> Completion:
+def _completion(function: ReasoningFunction, output: bytes, response: ModelResponse) -> Completion:
     if len(output) > MAX_OUTPUT_BYTES:
         raise Conflict(
             "unworkable",
@@ -118,7 +116,7 @@ def _completion(
     provider, _, asked = function.model.partition("/")
     named = response.model_name or asked
     name = named if named.isprintable() and len(named) <= 200 else asked
-    return Completion(output, f"{provider}/{name}", tally.usage)
+    return Completion(output, f"{provider}/{name}")
 
 
 def default_max_tokens(model: str) -> int:

@@ -37,7 +37,6 @@ class Completion:
     """JSON: a string, if the function's format is `text`."""
     model: str
     """`provider/model`, by the name that the provider gave in its reply."""
-    usage: Usage
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-DEFAULT_TIMEOUT = 120.0
 REPLAY_TIMEOUTS = 5
 """A replay has many turns, and may take as long as this many calls."""
 _CLOSE_SECONDS = 3
@@ -29,7 +28,7 @@ _CLOSE_SECONDS = 3
 class Models:
     """Use it in `async with`. Any number of calls may be under way, and each may be cancelled."""
 
-    def __init__(self, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, timeout: float) -> None:
         """`timeout` is the seconds that one call may take, with all its retries."""
         self._timeout = timeout
         self._loop = asyncio.new_event_loop()
@@ -52,15 +51,13 @@ class Models:
         await asyncio.to_thread(self._thread.join)
         self._loop.close()
 
-    async def ask(
-        self, function: ReasoningFunction, prompt: Prompt, tally: Tally | None = None
-    ) -> Completion:
+    async def ask(self, function: ReasoningFunction, prompt: Prompt, tally: Tally) -> Completion:
         """Raises `Unavailable` (`model`), or `Conflict` (`unworkable`)."""
 
         async def work(providers: "Providers") -> Completion:
             from playfold.agents.reasoning.models.completion import complete
 
-            return await complete(providers, function, prompt, tally or Tally())
+            return await complete(providers, function, prompt, tally)
 
         return await self._call(function.model, work, self._timeout)
 

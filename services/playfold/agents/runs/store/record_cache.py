@@ -26,9 +26,6 @@ class RecordCache:
         self._cluster = cluster
         self._readers = asyncio.Semaphore(MAX_READERS)
 
-    def forget(self) -> None:
-        self.recent.clear()
-
     async def fetch(self, addresses: Iterable[RecordAddress]) -> dict[RecordAddress, bytes]:
         """Leaves out the records that Kafka no longer has."""
         found: dict[RecordAddress, bytes] = {}

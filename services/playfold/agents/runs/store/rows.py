@@ -4,7 +4,7 @@ The rules give the same row however the records of the jobs and runs topics are 
 """
 
 import json
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from playfold.agents.runs.records import Claim, Ended, Ending, Job, Started, TriggerKind
 from playfold.engine.catalog.model import RECALL
@@ -12,7 +12,7 @@ from playfold.platform.problems import Unavailable
 
 KEPT_MS = 30 * 86_400_000
 """How long a run is kept, from its start. The topics keep each record for at least as long."""
-ENDINGS = ("succeeded", "rejected", "failed")
+ENDINGS: tuple[Ending, ...] = get_args(Ending)
 UNENDED = ("queued", "started")
 
 Stage = Literal["claimed", "queued", "started", "unreadable", "erased"] | Ending

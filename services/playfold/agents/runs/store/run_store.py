@@ -289,8 +289,9 @@ class RunStore:
                 return
             index.apply(run, record, at)
             if isinstance(record, Erased):
-                for forget in (self._records.forget, *self.on_erased):
-                    forget()
+                self._records.recent.clear()
+                for clear_cache in self.on_erased:
+                    clear_cache()
             if isinstance(record, Cancel | Erased):
                 self._on_cancel(run.hash)
             elif value and not (
