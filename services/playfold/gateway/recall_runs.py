@@ -1,9 +1,9 @@
 """Running a recall function, which the gateway does itself: no runner is needed.
 
-1. Answer, which changes nothing.
-2. Claim the caller's `run_id` on the jobs topic, where the log picks one of any racing requests.
+1. Compute the answer, which has no side effects.
+2. Claim the caller's `run_id` on the jobs topic. Of racing requests, the first in the topic wins.
 3. Append the run's events to the history.
-4. Store its record. A claim that gets none is taken over by whoever asks again.
+4. Store its record. If none arrives within `CLAIM_MS`, a repeated request may take the claim over.
 """
 
 import logging
@@ -37,7 +37,10 @@ class RecallRuns:
     async def run(
         self, playbook: Playbook, job: Job, freshness: Freshness, *, named: bool
     ) -> Ended | Row:
-        """Runs the job. If its `run_id` has already ended, returns that run's row instead."""
+        """Runs the job. If its `run_id` has already ended, returns that run's row instead.
+
+        `named` says that the caller chose the `run_id`. Otherwise it is new, and needs no claim.
+        """
         while True:
             row, attempt = await self._earlier(job) if named else (None, 0)
             if row and row.ended and not row.repeatable:

@@ -105,6 +105,7 @@ def require_readable(row: Row) -> None:
 
 
 def require_same(row: Row, job: Job) -> None:
+    """Refuses a job whose `run_id` already belongs to a different request."""
     require_readable(row)
     if row.stage == "erased":
         raise Conflict(

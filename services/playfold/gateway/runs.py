@@ -132,6 +132,7 @@ class Runs:
         return run
 
     async def _enter(self, job: Job, *, named: bool) -> Row | Job:
+        """Queues the job for a runner. `named` says that the caller chose its `run_id`."""
         require_small(job.input)
         try:
             return await self._run_store.enter(job)
@@ -156,6 +157,7 @@ class Runs:
 
 
 def _has_ended(row: Row) -> bool:
+    """Also true if this gateway will never see it end."""
     return row.ended or row.stage in ("unreadable", "erased")
 
 

@@ -52,7 +52,7 @@ class PartitionContext:
     names: topics.Names
     jobs_partition: int
     runs_partition: int
-    """Where in the runs topic their records go."""
+    """The partition of the runs topic that their records go to."""
     open: dict[bytes, "OpenRun"]
     """The runs that have not ended, by the hash of their ids."""
 
@@ -69,6 +69,7 @@ class OpenRun:
         self.position: int | None = None
         """The position in the history after this run's latest event, if that is known."""
         self.calling: OpenRun | None = None
+        """The run that this one has called, and is waiting for."""
         self._context = context
         self._started = journal is not None
         self._ended: Ended | None = None
@@ -80,12 +81,14 @@ class OpenRun:
         context.open[self._hash] = self
 
     async def start(self, offset: int | None = None) -> None:
+        """Commits the run's start, once. `offset` is its job's, if that is on the jobs topic."""
         if not self._started:
             self._started = True
             started = Started(self.job, self._context.jobs_partition)
             await self._write([started], [start_event(self.job)], offset)
 
     async def finish(self) -> Ended:
+        """Runs the handler, and commits its outcome."""
         outcome: bytes | Problem
         try:
             outcome = await self._handle()
@@ -240,7 +243,7 @@ class OpenRun:
         await self._await_write()
 
     async def _await_write(self) -> None:
-        """A write goes on even if a time-out cancels whoever waits for it."""
+        """Waits for the last write to commit. It goes on even if this wait is cancelled."""
         if write := self._last_write:
             position = await asyncio.shield(write.stored)
             self._last_write = None

@@ -118,6 +118,7 @@ class Outbox:
             self._committed = offsets or self._committed
 
     def _isolate(self, histories: set[str]) -> None:
+        """Keeps these histories' writes out of batches, until one of them commits alone."""
         self._backoffs |= {name: Backoff(_RETRY_SECONDS, _RETRY_SECONDS) for name in histories}
 
     async def _try_alone(self, history: str, write: Write) -> None:

@@ -1,4 +1,4 @@
-"""Testing a card: each chosen run is read from its record and played again, one after another."""
+"""Tests proposed instructions: reads the chosen runs' recordings, and replays each on a model."""
 
 import asyncio
 from contextlib import suppress
@@ -36,7 +36,7 @@ _BOTS_SECONDS = 60
 
 
 class _MemoryErased(Exception):
-    """The replay's messages may hold the text, so they cannot be sent again."""
+    """A memory was erased during a replay. Its messages may quote the text, so it starts over."""
 
 
 async def run_rehearsal(context: JobContext, run: OpenRun) -> bytes:

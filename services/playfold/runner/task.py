@@ -25,7 +25,7 @@ from playfold.runner.timers import Timers
 log = logging.getLogger(__name__)
 
 MAX_OPEN_RUNS = 20_000
-"""For each partition, and more than one playbook may have. Further jobs wait on the topic."""
+"""For each partition. It exceeds a playbook's limit, so no single playbook can fill a partition."""
 
 _JOBS_AT_ONCE = 200
 _SYNC_SECONDS = 30.0
@@ -118,7 +118,7 @@ class RunnerTask(PartitionTask):
             end = jobs.positions[self._partition]
             rows = index.unfinished(self._partition, "queued", self._next)[:_JOBS_AT_ONCE]
             rows = [row for row in rows if row.offset < end]
-            # The group's offset stays before these, so that an upgraded runner meets them.
+            # The group's offset stays before these, so that an upgraded runner reads them.
             unreadable = index.unfinished(self._partition, "unreadable", self._next)
             records = await self._run_store.read([row.address for row in rows])
             self._unstarted |= {row.offset for row in unreadable}

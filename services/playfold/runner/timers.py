@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
 _LONGEST_SLEEP_MS = 10_000
-"""A sleep does not notice that the wall clock has been set."""
+"""Sleeps are short, since one does not notice that the wall clock has been set."""
 
 _Name = tuple[str, str]
 """A playbook, and a workflow in it."""
@@ -56,7 +56,7 @@ class Timers:
         self._clock = clock
         self._entries: dict[_Name, _Entry] = {}
         self._seen: int | None = -1
-        """The position in the catalog as of which it has the entries."""
+        """The position in the catalog from which `_entries` was built."""
 
     async def run(self, open: Mapping[bytes, OpenRun], start: Callable[[Job], None]) -> NoReturn:
         """`open` has the partition's runs that have not ended, and `start` must add to it."""

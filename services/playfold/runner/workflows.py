@@ -118,7 +118,7 @@ def _event(job: Job, emit: Emit) -> Outgoing:
 
 
 class _Journal:
-    """Numbers the entries, and keeps of them only what the run's record will show."""
+    """Reads and stores a run's journal. In memory it keeps only what the run's record will show."""
 
     def __init__(self, run: OpenRun) -> None:
         self._run = run

@@ -1,1 +1,1 @@
-"""Bots: their memory, what outside text does to it, learning from edits, and cards."""
+"""Bots: an agent's instructions and memories, and the changes that wait for the bot's owner."""

@@ -52,6 +52,7 @@ def shown(transaction: BotTransaction, card: Card) -> ShownCard:
 def instruct(
     transaction: BotTransaction, instructions: str, model: str | None, expected: int | None
 ) -> None:
+    """Saves the instructions and the model. `expected` is the revision that the caller read."""
     bot, instructions = transaction.bot, prose(instructions, "/instructions", MAX_INSTRUCTIONS)
     if expected not in (None, bot.revision):
         raise Conflict("stale", f"The bot is at revision {bot.revision}, not {expected}.")
@@ -62,7 +63,7 @@ def instruct(
 
 
 def propose(transaction: BotTransaction, instructions: str, why: str) -> str:
-    """Opens a card that proposes instructions, and returns its id. A repeat is the same card."""
+    """Opens a card that proposes instructions and returns its id, or an equal open card's id."""
     bot, run = transaction.bot, transaction.author.run
     if run is None:
         raise Forbidden("Only a run's agent proposes instructions, with that run's token.")

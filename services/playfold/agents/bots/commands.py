@@ -22,7 +22,10 @@ class Command(Identified, frozen=True):
 
 
 class Amendment(Command, frozen=True):
-    """Changes a bot, but only if the bot is still at `sequence`. So the fold needs no text."""
+    """A compare-and-set: it applies only if the bot is still at `sequence`.
+
+    The gateway checked it against the texts at that sequence, so applying it needs no text.
+    """
 
     sequence: int
 
@@ -51,6 +54,8 @@ class Mark(Struct, frozen=True):
 
 
 class HoldMemory(Amendment, frozen=True):
+    """Keeps a change to the memories out of use until the owner accepts it."""
+
     memory: str
     change: Change
     text: str | None
@@ -62,6 +67,7 @@ class HoldMemory(Amendment, frozen=True):
 class AcceptMemory(Amendment, frozen=True):
     memory: str
     same_as: str | None
+    """The id of a memory in use that already has the held text, if there is one."""
     quoted_by: tuple[str, ...] = ()
 
 
@@ -76,9 +82,12 @@ class Suggested(Struct, frozen=True):
     text: str
     why: str
     marks: tuple[str, ...]
+    """Hashes that keep it from being suggested again. See `edits/marks.py`."""
 
 
 class RecordEdit(Amendment, frozen=True):
+    """Stores how a person changed a draft of the bot's, and opens the cards that this led to."""
+
     edit: str
     text: str
     cards: tuple[Suggested, ...]
@@ -119,9 +128,12 @@ class Phrase(Struct, frozen=True):
     """Hashes of some consecutive words."""
 
     first: int
+    """A 16-bit hash of the first word, for finding where the phrase may start."""
     words: int
+    """How many words it has."""
     digest: bytes
     whole: bool
+    """True for a memory's whole text, and False for a code in it, such as a PIN."""
 
 
 class Fingerprint(Struct, frozen=True):

@@ -10,25 +10,26 @@ from playfold.agents.bots.texts import sequence_of
 from playfold.agents.bots.transaction import BotTransaction
 from playfold.platform.problems import InvalidInput
 
-# Shorter texts occur by chance. A stranger may have chosen a held one, so it must be longer.
+# In bytes. A shorter text gets no fingerprint, since it would match by chance. A stranger may have
+# chosen a held text so that common words get redacted, so its minimum is higher.
 _SHORTEST = 8
 _SHORTEST_HELD = 16
 
 
 def replace_memory(transaction: BotTransaction, id: str) -> None:
-    """Prepares for an amendment that gives a memory in use another text."""
+    """Fingerprints the old text of a memory in use that is about to get another."""
     text = transaction.texts.get(transaction.bot.memories[id], "")
     _leave_fingerprint(transaction, phrases_of(text, shortest=_SHORTEST, codes=False))
 
 
 def delete_held(transaction: BotTransaction, id: str) -> None:
-    """Prepares for an amendment that drops a held change."""
+    """Fingerprints the text of a held change that is about to be dropped."""
     text = transaction.texts.get(transaction.bot.held[id].text or "", "")
     _leave_fingerprint(transaction, phrases_of(text, shortest=_SHORTEST_HELD, codes=False))
 
 
 def delete_memory(transaction: BotTransaction, id: str) -> tuple[str, ...]:
-    """Prepares for an amendment that drops a memory in use. Gives the cards that quote it."""
+    """Fingerprints a memory that is about to be dropped. Returns the ids of cards that quote it."""
     bot, text = transaction.bot, transaction.texts.get(transaction.bot.memories[id], "")
     for other in (other for other, held in bot.held.items() if held.replaces == id):
         delete_held(transaction, other)
@@ -42,8 +43,8 @@ def delete_memory(transaction: BotTransaction, id: str) -> tuple[str, ...]:
     return tuple(
         card.id
         for card in bot.cards.values()
-        # The suggestion that became the memory has no text of its own. A run that proposes an
-        # instruction and forgets the memory which said the same is moving it.
+        # Two kinds of card stay. The suggestion that became this memory shares its text, which is
+        # erased anyway. A proposal from this very run is moving the memory into the instructions.
         if card.text != bot.memories[id]
         and (card.run is None or card.run != transaction.author.run)
         and any(quotes(texts.get(key or "", "")) for key in (card.text, card.why, card.base))

@@ -27,10 +27,11 @@ from playfold.agents.bots.runs import RunCommand, Runs
 from playfold.platform.problems import Conflict, NotFound, quoted
 
 PUBLIC = ("memory_", "instructions_", "bot_")
+"""A line of a thread whose kind starts with one of these is also an event in the history."""
 
 
 class Overtaken(Conflict):
-    """Another amendment came first. Decide again."""
+    """Another amendment was applied first. The caller reads the bot again, and retries."""
 
     def __init__(self, bot: str) -> None:
         super().__init__("stale", f"The bot {bot!r} changed meanwhile.")
@@ -66,7 +67,8 @@ class Bots:
             raise Overtaken(bot.name)
         if isinstance(command, SaveBot) and not self.find(bot.playbook, bot.name):
             self.require_room(bot.playbook, command.limit)
-            # Start past a deleted bot's revisions, so that its stale forms are refused.
+            # Start past the revisions of a deleted bot of this name, so that a save which expects
+            # one of those is refused.
             bot.revision = bot.generation
             bot.runs = self._runs[bot.playbook, bot.name, bot.generation]
             self.playbooks[bot.playbook][bot.name] = bot
@@ -153,7 +155,7 @@ class Bots:
         id = command.same_as or target
         about = {"text": bot.memories[id], "change": held.change, "previous": previous}
         self._note(bot, "memory_accepted", command, memory=id, **about)
-        # An update to what another memory says already leaves only that one.
+        # If an update's new text is already another memory's, the updated memory is dropped.
         if held.replaces and (held.change == "forget" or id != target):
             self._forget(bot, command, target)
 
@@ -185,6 +187,7 @@ class Bots:
             del bot.cards[old.id]
 
     def _note(self, bot: Bot, kind: str, command: Command, **about: Any) -> None:
+        """Appends a line to the bot's thread."""
         line = Line(bot.thread[-1].number + 1 if bot.thread else 1, kind, command, **about)
         bot.thread.append(line)
         if kind.startswith(PUBLIC):

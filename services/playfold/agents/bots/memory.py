@@ -6,8 +6,8 @@
 | update | in use, under the same id | held under an id of its own |
 | forget | erased | held under an id of its own |
 
-Only the owner's `accept` puts a held text to use. To an agent a held change does not exist, unless
-it wrote that change itself: then it may reword or withdraw it.
+Only the owner's `accept` puts a held text to use. An agent cannot see a held change, unless it
+wrote that change itself: then it may reword or withdraw it.
 """
 
 from dataclasses import dataclass, replace
@@ -87,7 +87,7 @@ def forget(transaction: BotTransaction, id: str, seen: str | None = None) -> Mem
     held, shown = _find(transaction, id), _shown(transaction, id)
     _require_seen(shown, seen or shown.digest)
     if held:
-        # A run that withdraws its own text must not get to choose what replays leave out.
+        # No fingerprint if an agent withdraws its text, or it could have any words redacted.
         if not transaction.author.is_agent:
             erasure.delete_held(transaction, id)
         transaction.amend(ForgetMemory, memory=id)
@@ -99,7 +99,7 @@ def forget(transaction: BotTransaction, id: str, seen: str | None = None) -> Mem
 
 
 def accept(transaction: BotTransaction, id: str, seen: str) -> Memory:
-    """Accepting what is already in use changes nothing, so the request may be repeated."""
+    """Applies a held change, whose digest is `seen`. For a memory in use, it changes nothing."""
     held, shown = _find(transaction, id), _shown(transaction, id)
     _require_seen(shown, seen)
     if not held:
@@ -118,7 +118,7 @@ def accept(transaction: BotTransaction, id: str, seen: str) -> Memory:
 
 
 def id_for(transaction: BotTransaction, text: str) -> str:
-    """The id under which a trusted text goes into use. The same text twice is one memory."""
+    """The id for a trusted text: that of an equal memory, in use or held, or else a new one."""
     if same := _id_of_text(transaction, text):
         return same
     _require_room(transaction)
@@ -180,7 +180,7 @@ def _in_use(id: str, text: str) -> Memory:
 def _held(
     transaction: BotTransaction, id: str, change: Change, text: str, replaces: str | None
 ) -> Memory:
-    # The owner judges an update beside the text that it replaces, so both must be as they were.
+    # The owner judges an update beside the text that it replaces, so the digest covers both.
     in_use = transaction.bot.memories
     old = [transaction.read(in_use[replaces])] if replaces and change == "update" else []
     return Memory(id, text, "held", digest(text, *old), change, replaces, _NOTES[change])

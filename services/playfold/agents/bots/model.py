@@ -20,6 +20,7 @@ class Held:
     change: Change
     text: str | None
     replaces: str | None
+    """The id of the memory that it would update or forget."""
     author: str
     """The run that wrote it, or else the token's name."""
     by_run: bool
@@ -28,6 +29,8 @@ class Held:
 
 @dataclass(slots=True)
 class Card:
+    """A suggested memory, or proposed instructions, for the owner to approve or decline."""
+
     id: str
     kind: Literal["memory", "instructions"]
     time: int
@@ -76,9 +79,11 @@ class Bot:
     held: dict[str, Held] = field(default_factory=dict)
     cards: dict[str, Card] = field(default_factory=dict)
     suggested: set[str] = field(default_factory=set)
+    """Hashes of all that has been suggested from edits. See `edits/marks.py`."""
     edits: dict[str, str] = field(default_factory=dict)
+    """The text keys of the latest edits, by id."""
     stale_proposal: tuple[Card, int] | None = None
-    """The last proposal if it turned out stale, with the time at which it did."""
+    """A proposal approved after the instructions had changed, and when. The next one clears it."""
     thread: deque[Line] = field(default_factory=lambda: deque(maxlen=THREAD_LINES))
     deleted: bool = False
 

@@ -6,14 +6,18 @@ from playfold.agents.bots.transaction import BotTransaction
 from playfold.platform.problems import Conflict
 
 _NOTICE_MS = 28 * 86_400_000
-"""Shorter than the retention of runs, or a notice would return when the run that saw it expires."""
+"""How long the prompt mentions a stale proposal, at most.
+
+It is shorter than the retention of runs, or the notice would return when the run that saw it
+expires.
+"""
 
 
 def prompt(transaction: BotTransaction) -> str:
     bot, texts = transaction.bot, transaction.texts
     if bot.instructions not in texts:
         raise Conflict("unworkable", "Kafka has lost the bot's instructions. Save them again.")
-    # A memory is one line, and its line begins with its id: it cannot pass for anything else.
+    # A memory is one line that begins with its id, so it cannot pose as a heading or instructions.
     lines = "\n".join(f"- [{id}] {texts[key]}" for id, key in bot.memories.items() if key in texts)
     parts = [texts[bot.instructions].rstrip(), "## What you remember", lines or "Nothing yet."]
     if why := _stale_proposal_reason(transaction):

@@ -1,7 +1,7 @@
 """The recording of a bot's run: its input, tool calls and output, kept on the runs topic.
 
-A run's records share a partition, and its `OpenRun` and `EndRun` say where they lie. Their keys are
-its `recording_key`, which a compacted topic needs with a unique ending.
+A run's records share a partition, and its `OpenRun` and `EndRun` give their range of offsets. Their
+key is the run's `recording_key`, plus a unique suffix if the topic is compacted.
 Each `bytes` field is JSON, with references in place of the memories' texts.
 """
 
@@ -28,6 +28,7 @@ class BotTool(Struct, frozen=True):
     input_schema: bytes
     effect: Effect
     compare: list[str] | None
+    """The arguments that a replay's call must share with the original, or None for all."""
 
 
 class BotRunOpened(Struct, frozen=True):

@@ -1,8 +1,9 @@
-"""Keeping an erased memory's text out of whatever is read from the records of runs.
+"""Hides an erased memory's text in whatever is read from the records of runs.
 
-References do not reach everything. A user tells the bot a fact before it is a memory, and a model
-repeats a code in words of its own. So erasing a memory leaves a fingerprint: hashes of its words,
-and of each code in it. Whatever matches one is replaced as the record is read.
+`references.py` catches only exact copies of a text that is already a memory. But a user tells the
+bot a fact before that, and a model repeats a code, such as a PIN, in words of its own. So erasing a
+memory leaves a fingerprint: hashes of its words, and of each code in it. Whatever matches one is
+replaced as the record is read.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from playfold.agents.bots.references import References, rewrite_scalars
 from playfold.agents.bots.texts import ERASED
 
 RECORD_MS = 30 * 86_400_000
-"""From its start, how long a run's record or a test's result may be read."""
+"""How long after a run's start its record, or a test's result, may be read."""
 FINGERPRINT_MS = RECORD_MS + 86_400_000
 
 _SHORTEST_CODE = 4
@@ -72,7 +73,11 @@ class Redactor:
             self._erased_at.pop(match.digest, None)
 
     def text(self, text: str, began: int) -> str:
-        """`began` is the record's start. Codes that were erased before that are left alone."""
+        """Redacts a text of a run that started at `began`.
+
+        A memory's whole text is always hidden. A code is hidden only if it was erased after the
+        run began, since a later run cannot have had it from the memory.
+        """
         text = self._references.resolve(text)
         if not self._erased_at:
             return text

@@ -13,7 +13,7 @@ from playfold.agents.bots.texts import ERASED
 from playfold.platform.strict_json import dump_json
 
 _SHORTEST_QUOTE = 8
-"""A shorter memory occurs by chance in other texts, so only the memory tools' copies count."""
+"""A shorter memory occurs by chance, so it is replaced only as the whole of a `text` member."""
 
 _REFERENCE = re.compile("⟦[0-9a-f]{12}⟧")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -23,7 +23,7 @@ _STRING_OR_SPACE = re.compile(rf"{_STRING}|\s++")
 
 class References:
     def __init__(self, texts: Mapping[str, str]) -> None:
-        """`texts` has memories by key. Of two with the same text, the later is referred to."""
+        """`texts` has memories by key. If two have the same text, references name the later one."""
         self._texts = {f"⟦{key[-12:]}⟧": text for key, text in texts.items()}
         longest_first = sorted(self._texts.items(), key=lambda pair: -len(pair[1]))
         self._references = {text: reference for reference, text in longest_first}

@@ -33,7 +33,7 @@ MAX_SHOWN_OUTPUT = 16_000
 
 @dataclass(frozen=True, slots=True)
 class Recording:
-    """Where the records of a run lie on the runs topic."""
+    """The key, partition and range of offsets of a run's records on the runs topic."""
 
     run_id: str
     key: str
@@ -45,6 +45,8 @@ class Recording:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The input of a test's job: which runs to replay, on which model, with which instructions."""
+
     model: str
     runs: tuple[Recording, ...]
     tools: OwnTools
@@ -56,6 +58,8 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class Conduct:
+    """What an agent did in a run, or in its replay."""
+
     output: Any
     actions: tuple[Action, ...]
 
@@ -68,7 +72,7 @@ class Replay:
     replay: Conduct
     unanswered_reads: int
     detail: str | None = None
-    """Why the replay did not come to an end of its own."""
+    """Why the replay was stopped early, if it was."""
     started_at: str | None = None
     """When the original run started."""
     input: Any = None
@@ -197,7 +201,7 @@ def _shortened(replay: Replay) -> Replay:
 
 
 def _mapped(replay: Replay, given: Callable[[Any], Any], output: Callable[[Any], Any]) -> Replay:
-    """`given` changes its input and each action's arguments, and `output` both outputs."""
+    """Applies `given` to the input and each action's arguments, and `output` to both outputs."""
     original, played = (
         Conduct(output(did.output), tuple(Action(a.tool, given(a.arguments)) for a in did.actions))
         for did in (replay.original, replay.replay)

@@ -1,4 +1,4 @@
-"""Stand-ins for a bot's tools, which answer a replay from the recorded run and do nothing."""
+"""Stubs of a bot's tools, which answer a replay's calls from the recording and have no effect."""
 
 import json
 import re
@@ -25,6 +25,7 @@ class OwnTools:
 
     always: tuple[BotTool, ...]
     if_called: tuple[BotTool, ...]
+    """Offered to a replay only if the original run called or declared them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +91,8 @@ class ReplayTools:
             self.unanswered += recorded is None
             return NOT_AVAILABLE if recorded is None else recorded
         self.asked.append(made)
-        # A later action may need what this one returned then, such as a ticket's number. What a
-        # memory tool returned may be a held text.
+        # A later action may need the recorded result, such as a ticket's number. That of one of
+        # Playfold's own tools is not given, since it may quote a held text.
         return NOTED if recorded is None or made.tool in self._own else recorded
 
     def _recorded(self, made: Action) -> str | None:

@@ -76,6 +76,8 @@ class TextReplica(ChangelogReader):
 
 
 class BotReader:
+    """Follows the bots and texts topics, and joins a bot with its texts."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.commands = BotReplica(cluster)
         self.texts = TextReplica(cluster)

@@ -1,7 +1,8 @@
 """Which runs are open, and which have read outside text.
 
-These commands outnumber all others, so they have a topic that expires. It keeps them for longer
-than a token lives, and loses the oldest first: whoever reads a run's opening reads its mark too.
+These commands outnumber all others, so they have their own topic, with limited retention. That is
+longer than a token lives, and Kafka deletes the oldest records first, so a reader that sees a run's
+`OpenRun` also sees its `MarkRun`.
 """
 
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class OpenRun(RunCommand, frozen=True, kw_only=True):
     expires: int
     partition: int
     start: int
+    """With `partition`, where the run's recording begins on the runs topic."""
 
 
 class MarkRun(RunCommand, frozen=True, kw_only=True):

@@ -42,7 +42,7 @@ def is_one_line(text: str) -> bool:
 
 
 def prose(given: str, pointer: str, limit: int) -> str:
-    """A text of several lines, with line feeds for their ends. It may not be blank."""
+    """Validates a text of several lines, and returns it with line feeds as its line endings."""
     given, name = given.replace("\r\n", "\n").replace("\r", "\n"), _NAMES[pointer]
     text = without_hints(given) if len(given) <= _SLACK * limit else given
     if not text.strip():
@@ -71,8 +71,8 @@ def sequence_of(key: str) -> int:
 def unwanted(bot: Bot, keys: Iterable[str]) -> list[str]:
     """The stored texts that the bot does not use, and that no pending amendment can name.
 
-    A text is stored before its amendment, so it may be on its way. Once the bot has moved past its
-    sequence, that amendment has won or never will, and no clock is needed to tell.
+    A text is stored before the amendment that uses it, so an unused text may be about to be used.
+    Once the bot is past the sequence in the text's key, that amendment is applied or never will be.
     """
     kept = bot.texts()
     return [key for key in keys if sequence_of(key) < bot.sequence and key not in kept]

@@ -1,4 +1,4 @@
-"""Turns the lines of a bot's thread into sentences."""
+"""Turns the lines of a bot's thread, which is its activity log, into sentences."""
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class ThreadLine:
 def worded(
     transaction: BotTransaction, lines: Iterable[Line], summaries: Mapping[str, str]
 ) -> list[ThreadLine]:
-    """Words the lines with the bot's present texts. `summaries` has each test's, by job id."""
+    """Quotes only texts that the bot still has. `summaries` has each test's summary, by job id."""
     replaced = {line.previous for line in transaction.bot.thread}
     return [
         ThreadLine(

@@ -20,6 +20,7 @@ class Author:
 
     @property
     def signature(self) -> str:
+        """What a held change records as its author."""
         return self.run or self.name
 
 
@@ -38,7 +39,7 @@ class BotTransaction:
     amendment: Amendment | None = None
     written: dict[str, str] = field(default_factory=dict)
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
-    """For the memories that the amendment drops. Like `written`, they are stored before it."""
+    """For the memories that the amendment drops. These and `written` are stored before it is."""
 
     def read(self, key: str | None) -> str:
         return self.texts.get(key or "", ERASED)
@@ -54,6 +55,7 @@ class BotTransaction:
         return References({key: self.texts[key] for key in keys if key and key in self.texts})
 
     def write(self, text: str) -> str:
+        """Adds a text to store, and returns its key."""
         self.written[key := self.new_key()] = text
         return key
 

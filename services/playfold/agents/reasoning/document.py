@@ -52,8 +52,8 @@ class ReasoningFunction:
 def read_reasoning(source: str, *, stored: bool = False) -> ReasoningFunction:
     """Reads a document, or raises `Flawed` with its problems.
 
-    Pass `stored` for a source that was accepted once. That leaves out the verdicts on its schemas
-    and its default, which rest on libraries and may grow stricter.
+    Pass `stored` for a source that was accepted once. That skips the checks of its schemas and its
+    default, which depend on libraries and may grow stricter.
     """
     return read_document(
         source, lambda front, body: _read(source, front, body, stored), stored=stored
@@ -114,7 +114,7 @@ def _default_flaws(default: Node, schema: Schema | None) -> Iterator[Flaw]:
     if not isinstance(default.value, dict):
         yield default.flaw("`input.default` is a mapping of the fields that a run may leave out.")
     elif schema:
-        # What the schema asks of the whole, such as `required`, is for a run's input to meet.
+        # Only its fields are checked. A run's input must meet the rest, such as `required`.
         for mismatch in schema.mismatches(default.json()):
             if mismatch.pointer:
                 place = default.at(mismatch.steps)

@@ -1,4 +1,4 @@
-"""The filters that a template may use. None takes much longer than reading its arguments does."""
+"""The filters that a template may use. Each takes about linear time in its arguments' size."""
 
 import json
 import re
@@ -34,7 +34,7 @@ _TOO_LARGE = f"it makes a value of more than {MAX_VALUE_SIZE:,} characters or it
 
 
 def as_text(value: object) -> str:
-    """Text as it is, null as nothing, and the rest as JSON: never in Python's spelling."""
+    """How a prompt shows a value: a string as it is, null as nothing, and the rest as JSON."""
     text = value if isinstance(value, str) else _json(value)
     if text == "null" and not isinstance(value, str):
         return ""
@@ -43,7 +43,7 @@ def as_text(value: object) -> str:
 
 
 def check_size(value: object) -> None:
-    """Raises `ValueError` if a value is too large. A shared part counts each time, as in print."""
+    """Raises `ValueError` if a value is too large. A shared part counts each time it occurs."""
     size, pending = 0, [value]
     while pending:
         match part := pending.pop():

@@ -33,7 +33,7 @@ _FAILURES = (LiquidError, ArithmeticError, LookupError, RecursionError, TypeErro
 @dataclass(frozen=True, slots=True)
 class Prompt:
     instructions: str | None
-    """What the `system` block came to."""
+    """The rendered `system` block."""
     message: str
 
 
@@ -97,6 +97,7 @@ class _Rendering(RenderContext):
         self._deadline = time.thread_time() + MAX_SECONDS
 
     def reach(self, token: Token | None) -> None:
+        """Notes where in the body rendering is, for error messages, and checks the deadline."""
         if token:
             self.offset = token.start_index
         if time.thread_time() > self._deadline:

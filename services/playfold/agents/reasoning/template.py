@@ -66,7 +66,7 @@ class _Liquid(Environment):
             setattr(self.tags[tag.name], attribute, value)
 
     def error(self, exc: Any, msg: str | None = None, token: Token | None = None) -> None:
-        # The end of an expression has no place of its own: use where the parser stands.
+        # The token that ends an expression has no offset, so use the parser's current one.
         if isinstance(exc, LiquidError) and exc.token and exc.token.start_index < 0:
             exc.token = token
         super().error(exc, msg, token)

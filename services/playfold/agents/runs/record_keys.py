@@ -26,7 +26,7 @@ class RunKey(NamedTuple):
 
     @property
     def erased_key(self) -> str:
-        """That of its `Erased` record."""
+        """The key of the run's `Erased` record."""
         return f"{self._prefix}/erased"
 
     @property

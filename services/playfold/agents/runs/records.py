@@ -53,6 +53,7 @@ class Job(Struct, frozen=True):
     version: int
     input: bytes
     digest: bytes
+    """Tells a repeated request from a different one with the same `run_id`. See `digest_of`."""
     listed: bool = True
     """False for internal work, which writes no events to a history and is shown by no route."""
     parent: Parent | None = None
@@ -151,7 +152,10 @@ def digest_of(type: str, name: str, input: Any) -> bytes:
 
 
 def ending(job: Job, outcome: bytes | Problem, details: Mapping[str, Any], now: int) -> Ended:
-    """Details that do not fit are replaced by their size. Too large an output rejects the run."""
+    """Builds a run's last record, from its output or its problem.
+
+    Details that do not fit are replaced by their size. Too large an output rejects the run.
+    """
     status: Ending = "succeeded"
     if isinstance(outcome, Problem):
         status = "failed" if outcome.reason == Problem.reason else "rejected"

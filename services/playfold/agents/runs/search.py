@@ -9,7 +9,7 @@ from playfold.platform.formats import ForeignRecord, UnknownFormat
 
 
 def holds(value: bytes, wanted: Texts, *, job: bool) -> bool:
-    """`job` says that it is from the jobs topic."""
+    """`job` says that the record is from the jobs topic, and not the runs topic."""
     if not wanted.may_be_in(value):
         return False
     for formats in (JOBS,) if job else (RUNS, RECORDED):
@@ -21,7 +21,7 @@ def holds(value: bytes, wanted: Texts, *, job: bool) -> bool:
             wanted.in_text(part) if isinstance(part, str) else wanted.in_bytes(part)
             for part in _contents(record)
         )
-    # Without its schema, nothing shows where a word begins.
+    # A record that cannot be decoded has no known word boundaries, so any substring counts.
     return any(text in value for text in wanted.encoded)
 
 

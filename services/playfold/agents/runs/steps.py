@@ -8,7 +8,7 @@ from playfold.agents.workflows.journal import Entry, steps
 from playfold.engine.events.times import format_time
 
 MAX_STEPS_SHOWN = 1000
-"""A record lists the last of them."""
+"""A run's record lists at most this many steps, and as many calls: the latest ones."""
 
 
 def steps_and_calls(journal: Iterable[Entry]) -> list[Entry]:

@@ -26,6 +26,7 @@ class Candidate:
 
     event: bytes
     mask: int
+    """A bit for each filter that it passed."""
     offset: int
 
     @cached_property
@@ -38,7 +39,7 @@ class Candidate:
 
 
 def event_job(playbook: str, name: str, version: Version, cause: Candidate) -> Job:
-    """Its `time` is left for whoever appends it, which may be much later."""
+    """The job that an event starts. Its `time` is 0 until it is appended, maybe much later."""
     # A history that was recreated or cut short has other events at the same offsets.
     suffix = f"{cause.offset}-{hashlib.sha256(cause.event).hexdigest()[:12]}"
     trigger = Trigger("event", as_text(bytes(cause.members["id"]))[:_REFERENCE_CHARACTERS])

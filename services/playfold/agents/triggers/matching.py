@@ -44,9 +44,9 @@ class Matcher:
     async def judge(
         self, candidates: Sequence[Candidate], cursor: TriggerCursor
     ) -> tuple[int, list[Job], TriggerCursor]:
-        """Judges the first few candidates, and at least one.
+        """Applies the filters' `data` conditions to the first candidates, at least one of them.
 
-        Gives how many, their jobs, and the cursor with its position and counts moved past them.
+        Returns how many it took, the jobs of those that matched, and the cursor moved past them.
         """
         judged, matched = len(candidates), candidates
         if any(self._schedule.data_filters) or any(self._schedule.data_schemas):
@@ -88,7 +88,7 @@ class Matcher:
 def _with_failures(
     cursor: TriggerCursor, result: Folded[bytes], candidates: Sequence[Candidate]
 ) -> TriggerCursor:
-    """A condition that passes a limit would stall a view. Here it counts as one that threw."""
+    """Counts the filters' failures. Exceeding a sandbox limit, which stalls a view, is one."""
 
     def failure(fault: Fault | FilterFault | None) -> FilterFailure | None:
         if fault is None:

@@ -1,4 +1,4 @@
-"""Where an event trigger reads: from its save, through later versions, and past lost records."""
+"""An event trigger's cursor: where it starts, which version applies, and resets after data loss."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def in_force(cursor: TriggerCursor, versions: Sequence[Version]) -> tuple[Versio
 def repositioned(
     cursor: TriggerCursor, read: int, history: TopicMetadata, versions: Sequence[Version]
 ) -> TriggerCursor | None:
-    """Where to go on if the history has lost the cursor's place, or None if it has not.
+    """A new cursor if the topic was recreated, truncated or trimmed past this one, or else None.
 
     `read` is the furthest that the trigger had read before the history was described.
     """
@@ -42,7 +42,7 @@ def repositioned(
             end = version.history_end
             if end and end.history_id == history.id and version.number > cursor.version:
                 return _moved(cursor, history.id, end.start, version, end.start - history.start)
-        # What it already holds may be old events that were copied back.
+        # Start at the new topic's end, since it may hold old events that were copied back.
         return _moved(cursor, history.id, history.end, versions[-1], history.end - history.start)
     if history.end < read:
         position = min(cursor.position, history.end)
@@ -66,7 +66,7 @@ def repositioned(
 def _moved(
     cursor: TriggerCursor, history_id: str, position: int, version: Version, lost: int
 ) -> TriggerCursor:
-    """The runs that ended in the old history can no longer be counted, so none is waited for."""
+    """Moves to a recreated topic. `running` is reset, as the old topic's run endings are gone."""
     return replace(
         cursor,
         history_id=history_id,

@@ -20,9 +20,9 @@ class Due(NamedTuple):
 class Timetable:
     version: Version
     timers: dict[Timer, int]
-    """Each with the time of the save since which the workflow has had it."""
+    """Each timer, and when it was first saved in its present form."""
     exported_at: int = 0
-    """The due times until then were those of the playbook that this one was imported from."""
+    """For an imported playbook, the time of the export. Due times up to then start no run."""
 
     @classmethod
     async def of(cls, definition: Definition, read: Callable[[str], Awaitable[Workflow]]) -> Self:
@@ -40,9 +40,9 @@ class Timetable:
         return cls(current, timers, definition.exported_at)
 
     def latest(self, now: int) -> Due | None:
-        """Of the due times that have come, the only one that may still start a run.
+        """The latest due time up to `now`. Earlier ones that were missed start no run.
 
-        It is recent enough that its run, if it has had one, is still known.
+        None if it is so old that the index may have forgotten whether it had its run.
         """
         found = ((timer.latest(since, now), timer) for timer, since in self.timers.items())
         oldest = max(now - MAX_MS, self.exported_at)

@@ -66,7 +66,7 @@ def check_attribute(name: str, value: object) -> None:
 
 
 def whole_event(attributes: dict[str, str | int], data: bytes | None) -> bytes:
-    """The event as JSON, if a history's readers would take it."""
+    """The event as JSON. Raises `ValueError` if it would be unreadable in a history."""
     event = structured(attributes, data).value or b""
     if len(event) > _MAX_EVENT_BYTES:
         raise ValueError(f"The event is {len(event):,} bytes; the limit is {_MAX_EVENT_BYTES:,}.")

@@ -27,8 +27,8 @@ _UNSUPPORTED = {
 def read_workflow(source: str, *, stored: bool = False) -> Workflow:
     """Reads a workflow, or raises `Flawed` with every problem outside its expressions.
 
-    Pass `stored` for a source that was accepted once, which leaves out the verdicts on its
-    schemas. All other rules are part of the stored format, and may only ever be relaxed.
+    Pass `stored` for a source that was accepted once, which skips the checks of its schemas.
+    All other rules are part of the stored format, and may only ever be relaxed.
     """
     section = replace(whole(source), noun="workflow")
     return read_naming_false_spaces(

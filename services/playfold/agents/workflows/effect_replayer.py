@@ -76,6 +76,7 @@ class EffectReplayer:
             raise Expired
 
     def fill(self, template: Template, frame: Frame) -> Effectful[bytes]:
+        """Evaluates a template's expressions, and returns the whole as JSON."""
         pieces = []
         for piece in template:
             if isinstance(piece, bytes):
@@ -94,6 +95,7 @@ class EffectReplayer:
         return (yield from self.fill(condition, frame)) not in (b"false", b"null")
 
     def measure(self, duration: Duration, frame: Frame) -> Effectful[int]:
+        """The duration in milliseconds."""
         if isinstance(duration, int):
             return duration
         value = yield from self.value(duration, frame)

@@ -23,6 +23,8 @@ _STATUS_OF_REASON = {
 
 @dataclass(eq=False)
 class Raised(Exception):
+    """An error in a workflow's run, which a `catch` may handle."""
+
     type: str
     status: int
     title: str | None
@@ -53,6 +55,7 @@ class Raised(Exception):
 
 
 def standard(type: Standard, title: str, detail: str, *, final: bool = False) -> Raised:
+    """An error of one of Serverless Workflow's standard types."""
     status = 408 if type == "timeout" else 400
     return Raised(_TYPES + type, status, title, storable(detail), final=final)
 

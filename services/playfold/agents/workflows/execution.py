@@ -24,8 +24,8 @@ from playfold.agents.workflows.model import Workflow
 class Execution:
     """Replays the journal, and then pauses at the first effect that the journal lacks.
 
-    The caller must store the entries before starting a call or a wait, and together with
-    an event or the ending. A replay then makes the same request, with the same key and deadline.
+    The caller must store new entries before it starts a call or a wait, and in one transaction with
+    an emitted event. A replay then makes the same request, with the same key and deadline.
     """
 
     effect: Effect
@@ -40,7 +40,7 @@ class Execution:
     def settle(self, outcome: Outcome, now: int) -> None:
         """Takes the outcome of `effect`, and runs on to the next one."""
         match self.effect, outcome:
-            # A timer may fire a little early by another clock, and time must be seen to pass.
+            # A timer may fire a little early, but the run's clock must reach the due time.
             case (Wait(until=due), Done()) | (Call(deadline=due), TimedOut()):
                 self._advance((outcome, max(now, due)))
             case (Evaluate(), Done() | Faulted()) | (Call(), Done() | Refused()) | (Emit(), Done()):

@@ -59,7 +59,7 @@ def _typed_expressions(workflow: Workflow) -> Iterator[TypedExpression]:
 
 
 async def evaluate(engine: Engine, workflow: Workflow, effect: Evaluate) -> Done | Faulted:
-    """Raises `SandboxUnavailable`, which says nothing of the expression."""
+    """Raises `SandboxUnavailable` if the sandbox fails through no fault of the expression."""
     key, module = _module_of(workflow)
     program = await engine.compiler.compile_answer(module)
     input = b"[%b]" % b",".join([b"%d" % effect.code.index, *effect.values])

@@ -150,6 +150,7 @@ class Interpreter:
     def _entered(
         self, frame: Frame, timeout: Duration | None, input: Template | None
     ) -> Effectful[Frame]:
+        """Applies the `timeout` and `input.from` of a task, or of the workflow."""
         if timeout is not None:
             length = yield from self._effects.measure(timeout, frame)
             frame = replace(frame, deadline=min(frame.deadline, self._journal.now + length))
@@ -159,6 +160,7 @@ class Interpreter:
         return frame
 
     def _reshaped(self, template: Template | None, data: bytes, frame: Frame) -> Effectful[bytes]:
+        """Applies an `output.as` or `export.as`, if there is one."""
         if template is None:
             return data
         return (yield from self._effects.fill(template, frame.with_variables({"data": data})))

@@ -74,7 +74,7 @@ class Journal:
         self._past = iter(past)
 
     def replay(self, kind: str, key: str, name: str) -> Entry | None:
-        """The next entry, which must be this one, or None once the past is used up."""
+        """The next stored entry, or None after the last. Raises `Diverged` if it is another."""
         entry = next(self._past, None)
         if entry is None:
             return None

@@ -74,7 +74,7 @@ class Retry:
     count: int
 
     def pause(self, delay: int, retry: int) -> int:
-        """The wait before a retry, given the delay in milliseconds. The first is number 1."""
+        """The milliseconds to wait before a retry. Retries are numbered from 1."""
         match self.backoff:
             case "constant":
                 return delay
@@ -138,7 +138,7 @@ class Schedule:
     """Empty unless events start the workflow."""
     data_filters: tuple[DataFilter, ...]
     data_schemas: tuple[DataSchema | None, ...]
-    """Of both, one for each of `filters`."""
+    """These and `data_filters` have one item for each of `filters`."""
     timers: tuple[Timer, ...]
 
     def as_fold(self, source: str) -> RecallDocument:

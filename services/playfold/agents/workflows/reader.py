@@ -34,7 +34,7 @@ _QUOTED_OPENING = re.compile(r"[|>][^\n]*\s*|['\"]?\s*")
 class WorkflowReader:
     def __init__(self, *, stored: bool) -> None:
         self.stored = stored
-        """Whether the source was accepted once, so that rules which may grow are left out."""
+        """Whether the source was accepted once, so that checks which may tighten are skipped."""
         self.flaws: list[Flaw] = []
         self._codes: dict[tuple[Node, Scope], Code] = {}
         self._items = 0
@@ -60,7 +60,7 @@ class WorkflowReader:
         optional: Collection[str] = (),
         unsupported: Mapping[str, str] = {},
     ) -> dict[str, Node]:
-        """A mapping's members. `unsupported` has advice for keys that only the language knows."""
+        """A mapping's members. `unsupported` has advice for standard keys that Playfold lacks."""
         if node is None:
             return {}
         known = [*required, *optional]

@@ -24,7 +24,7 @@ class Every:
         return due if due > since else None
 
     def next(self, since: int, now: int) -> int | None:
-        """The first due time after both."""
+        """The first due time after both `since` and `now`."""
         return (self.latest(since, now) or since) + self.ms
 
 

@@ -1,4 +1,4 @@
-"""Authenticates a run's token, and records its calls. A call that reads marks the run first."""
+"""Authenticates a run's token, records its calls, and marks the run if they show outside text."""
 
 import logging
 import re
@@ -31,6 +31,7 @@ class RunTokenTracker:
         self._runs = BotRuns(context)
 
     async def caller(self, token: str) -> Caller:
+        """Authenticates a run's token, which is `<prefix><playbook>.<bot>.<secret>`."""
         playbook, _, rest = token.removeprefix(RUN_TOKEN_PREFIX).partition(".")
         await self._store.sync(playbook)
         bot = self._store.bots.find(playbook, rest.partition(".")[0])
@@ -41,10 +42,11 @@ class RunTokenTracker:
         return Caller(f"bots/{bot.name}", roles, playbooks, run=BotRun(playbook, bot.name, run.id))
 
     async def attend(self, operation: str, request: Request, handle: Handler) -> Response:
+        """Handles a request made with a run's token: marks the run, and then records the call."""
         caller = caller_of(request)
         assert caller.run
         run = self._store.bots.bot(caller.run.playbook, caller.run.bot).runs.find(caller.run.id)
-        # Even a refusal can quote an event or a definition.
+        # Marked before the call, since even an error can quote an event or a definition.
         if operation not in MEMORY_TOOLS:
             await self._runs.mark(caller.name, run, operation)
         try:

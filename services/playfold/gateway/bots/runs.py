@@ -124,9 +124,10 @@ class BotRuns:
         return (await self._store.bot(playbook, name)).runs.find(id)
 
     async def report(self, caller: str, run: Run, call: ReportedCall) -> RunState:
-        """Records a call, unless it is of Playfold's own tools, which are recorded as they run.
+        """Marks the run if the call may have brought outside text, and records the call.
 
-        Those also mark the run if they read. So in an unmarked run, such a name is another tool's.
+        A call of one of Playfold's own tools is not recorded, since `RunTokenTracker` does that.
+        It may still mark the run, because the host may have made it with a token of its own.
         """
         if call.outside and call.tool not in ("get_guide", *MEMORY_TOOLS):
             await self.mark(caller, run, call.tool)

@@ -112,7 +112,7 @@ class BotStore:
                 if with_erasures:
                     await self.reader.texts.sync(topics.bots_partition(playbook))
                 if creating and not self.bots.find(playbook, name):
-                    # Before its text is stored, which nothing would erase.
+                    # Checked early, as nothing would erase the text of a bot that was refused.
                     self.bots.require_room(playbook, MAX_BOTS)
                 bot = (self.bots.find_or_blank if creating else self.bots.bot)(playbook, name)
                 transaction = await self.reader.transaction(bot, author)

@@ -44,7 +44,7 @@ class TextWriter:
             log.warning("Texts of %s/%s are yet to be erased. %s", playbook, name, problem)
 
     async def erase_for_ever(self) -> NoReturn:
-        """Sweeps, and appends to quiet partitions: only that makes Kafka roll and compact them."""
+        """Sweeps every bot. Also writes to idle partitions, or Kafka would not compact them."""
         while True:
             await asyncio.sleep(self._sweep_seconds)
             for playbook, name in self._texts.bots():

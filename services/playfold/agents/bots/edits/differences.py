@@ -28,7 +28,7 @@ class Edit(msgspec.Struct, frozen=True):
     removed: list[str]
     added: list[str]
     swaps: list[tuple[list[str], list[str]]] | None = None
-    """Those of the removed and added passages that stood in the same place.
+    """Pairs of removed passages and the added ones that took their place.
 
     None in an edit that release 0.1.0 stored, which has whole lines, quoted ones too.
     """
@@ -44,7 +44,7 @@ class _Place(NamedTuple):
 
 
 def compare(draft: str, sent: str) -> Edit | None:
-    """None if the sender's own text is the same in both, or if one has none.
+    """The differences, or None if the sender's own text is the same in both or missing from one.
 
     Long mail takes a while, so a server calls this in a thread.
     """
@@ -62,7 +62,7 @@ def decode(text: str) -> Edit:
     edit = msgspec.json.decode(text, type=Edit)
     if edit.swaps is not None:
         return edit
-    # The changed lines are compared again, as two small mails, to leave out the quoted ones.
+    # Release 0.1.0 stored it. Its lines are compared again, as two mails, to drop the quoted ones.
     first = edit.opening or ""
     stayed = "" if first in edit.removed else first
     draft = [stayed, *edit.removed[:_PASSAGES_KEPT]]
@@ -71,7 +71,7 @@ def decode(text: str) -> Edit:
 
 
 def _differences(before: mail.Mail, after: mail.Mail) -> Edit:
-    # A line break is a mere wrap if either mail runs on there, so that both are cut alike.
+    # A line break counts as a wrap if the text runs on there in either mail, so both are cut alike.
     running = {*word_pairs(before.body), *word_pairs(after.body)}
     old, new = passages(before.body, running), passages(after.body, running)
     quoted = key(" ".join(before.quoted + after.quoted))
@@ -100,7 +100,7 @@ def _changes(
             place = _Place(passage, passage)
         else:
             place = _Place(place.sentence, passage)
-    # Signatures stand last, so it is the start of a long list that is cut.
+    # Of a long list the end is kept, since that is where signatures are.
     last = list(changes)[-_PASSAGES_KEPT:]
     slotted = {text: _without_name(text, greeting) for text in last if not _is_copied(text, quoted)}
     return {new: changes[text] for text, new in slotted.items() if _is_quotable(new)}
@@ -114,7 +114,7 @@ def _without_name(passage: str, greeting: Greeting | None) -> str:
 
 
 def _is_copied(passage: str, quoted: str) -> bool:
-    """Whether it also stands in a quote, and is too long to do so by chance."""
+    """Whether it also occurs in the quoted text, and is too long to do so by chance."""
     spelling = Spelling.of(passage)
     return len(spelling.words) > _SHORT_PHRASE and spelling.key in quoted
 

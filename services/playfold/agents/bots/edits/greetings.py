@@ -22,7 +22,7 @@ _WORD = regex.compile(
     unspaced=UNSPACED,
 )
 _COMMAS = ",،、\uff0c"
-# The full stop of a title or an initial ends no greeting.
+# Where a greeting may end. The full stop of a title or an initial does not count.
 _END = regex.compile(
     r"(?:[,،!:;]+|(?<!\b(?:\L<titles>|\w))\.| [-\u2013—])(?= )|[、。\uff0c\uff01\uff1a]|$",
     regex.IGNORECASE,
@@ -31,7 +31,7 @@ _END = regex.compile(
 _PARTICLES = frozenset({"af", "al", "bin", "da", "de", "del", "den", "di", "la", "van", "von"})
 _LONGEST = 80
 _WORDS_IF_UNLISTED = 4
-"""Any line of so few words that ends with a comma is a greeting."""
+"""A line of at most this many words that ends with a comma is a greeting, in any language."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +43,12 @@ class Greeting:
     """False if the name may be a word of the greeting, in a language that is not listed."""
 
     def with_slot(self, slot: str = SLOT) -> str:
+        """The greeting with a placeholder in place of the name."""
         return slot.join(self.text.rsplit(self.name, 1)) if self.name else self.text
 
     @property
     def form(self) -> str:
-        """A slot that says how the reader is named."""
+        """A placeholder that says how the reader is named."""
         first, *others = self.name.split() or [""]
         if first.casefold().rstrip(".") in TITLES:
             return "[title and name]"

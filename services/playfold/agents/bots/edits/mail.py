@@ -11,12 +11,12 @@ from playfold.agents.bots.edits.greetings import Greeting
 from playfold.agents.bots.invisible import without_hints
 from playfold.agents.bots.texts import is_one_line
 
-# No script piles up so many, and normalising takes quadratic time in their number.
+# No script has over 30 accents on a letter, and normalising takes quadratic time in their number.
 _EXCESS_ACCENTS = regex.compile(r"(\p{M}{30})\p{M}+")
 
 _OWN_FIELD = regex.compile(r"(?:subject|emne|ämne|betreff|objet|to|til|cc) ?:", regex.IGNORECASE)
 
-# What a mail client does to a text on its way out, which is no habit of the sender's.
+# Changes that a mail client makes as it sends. They are undone, since they are not the sender's.
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019“”", "''\"\"")
 _BULLET = regex.compile(r"^[*•] ")
 _LINK_TARGET = regex.compile(r"(?<=\S) ?<(?:mailto:|tel:|https?://)[^<>\s]{1,2000}>")
@@ -51,14 +51,14 @@ def read(text: str) -> Mail:
 
 
 def _normalised_lines(text: str) -> list[str]:
-    """The one place where the ways of saving the same mail are made alike."""
+    """Splits a mail into lines, with its Unicode form, spacing and line endings normalised."""
     text = unicodedata.normalize("NFC", _EXCESS_ACCENTS.sub(r"\1", without_hints(text)))
     # Any other separator is a space, or a stranger could start a line with no `>` inside a quote.
     return [" ".join(line.split()) for line in text.split("\n" if "\n" in text else "\r")]
 
 
 def _without_own_header(lines: list[str]) -> list[str]:
-    """Blanks a Subject: or To: above the mail. With any other field they head a forwarded one."""
+    """Blanks leading Subject: and To: lines, unless another field shows it is a forwarded mail."""
     header = list(takewhile(_OWN_FIELD.match, lines))
     rest = lines[len(header) :]
     return lines if rest and regex.match(r"[\w -]+:", rest[0]) else [""] * len(header) + rest

@@ -1,7 +1,8 @@
 """Remembers what was suggested, so that it does not come back in another spelling or form.
 
-A mark is a hash of a passage's key, and of whether the user removes or adds that passage. Marks
-are kept for ever. Those of release 0.1.0 are hashes of exact lines, and still count.
+A mark is a hash of a passage's `Spelling.key`, and of whether the user removes or adds that
+passage. It has nothing to do with the `Mark` on a run. Marks are kept for ever. Those of release
+0.1.0 are hashes of exact lines, and still count.
 """
 
 import re

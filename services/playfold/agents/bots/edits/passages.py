@@ -1,4 +1,4 @@
-"""Cuts text into passages: sentences, and lines that are no sentence, such as a sign-off."""
+"""Cuts text into passages: sentences, and lines that are not sentences, such as a sign-off."""
 
 import re
 from collections.abc import Container, Iterator

@@ -40,5 +40,5 @@ def key(text: str) -> str:
 
 
 def _may_be_typo(a: str, b: str) -> bool:
-    """One character makes another word of a number or a short word: "now" and "not"."""
+    """Not in numbers or short words, where one character changes the meaning: "now" and "not"."""
     return min(len(a), len(b)) >= _SHORTEST_WITH_TYPO and a[0] == b[0] and (a + b).isalpha()

@@ -1,4 +1,4 @@
-"""Turns the changes that the newest edit shares with enough earlier ones into memories."""
+"""Suggests a memory for each change that the newest edit shares with enough earlier ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +13,7 @@ from playfold.agents.bots.edits.passages import is_sentence
 from playfold.agents.bots.edits.spelling import Spelling, key
 
 AGREEING = 3
+"""How many edits must make the same change before it is suggested."""
 _ADVICE = {
     "removed": "When you write mail, leave out {}, which the user deletes.",
     "added": "When you write mail, include {}, which the user adds.",
@@ -54,7 +55,7 @@ def suggestions(edits: Sequence[Edit], made: AlreadySuggested) -> list[Suggestio
 
 
 def _greeting(edits: Sequence[Edit], made: AlreadySuggested) -> Iterator[Suggestion]:
-    """A greeting must have been changed the same way every time it was drafted."""
+    """Suggests another greeting, if this one was changed the same way every time it was drafted."""
     changes = _changes_of_newest_greeting(edits)
     if len(changes) < AGREEING or any(made.has_exact_opening(a.text, b.text) for a, b in changes):
         return
@@ -76,7 +77,7 @@ def _greeting(edits: Sequence[Edit], made: AlreadySuggested) -> Iterator[Suggest
 
 
 def _changes_of_newest_greeting(edits: Sequence[Edit]) -> list[tuple[Greeting, Greeting]]:
-    """Each time that it was drafted, and what it became. Empty if it ever stayed or went."""
+    """Each draft of that greeting, and what it became. Empty if it was ever kept or deleted."""
     drafted = [greetings.find(edit.opening or "") for edit in edits]
     changes = []
     for edit, old in zip(edits, drafted, strict=True):
@@ -88,7 +89,10 @@ def _changes_of_newest_greeting(edits: Sequence[Edit]) -> list[tuple[Greeting, G
 
 
 def _agree(these: list[Greeting]) -> bool:
-    """A word that may or may not be a name is known to be one once it differs between mails."""
+    """Whether they are the same greeting, apart from the name.
+
+    A word that may or may not be a name is known to be one once it differs between mails.
+    """
     is_clear = all(one.is_sure for one in these) or len({key(one.name) for one in these}) > 1
     return is_clear and all(_alike(one, these[-1]) for one in these)
 
@@ -112,7 +116,7 @@ def _habits(how: Direction, changed: list[list[str]], made: AlreadySuggested) ->
 
 
 def _swap(gone: list[_Habit], come: list[_Habit], made: AlreadySuggested) -> Iterator[Suggestion]:
-    """It is a new idea only if something in the replacement is."""
+    """Suggests a replacement, unless all of the new passages were suggested before."""
     old, new = _texts(gone), _texts(come)
     if (
         old != new
@@ -131,7 +135,10 @@ def _replacement(text: str, old: list[str], new: list[str], count: int) -> Sugge
 
 
 def _alone(how: Direction, habits: Iterable[_Habit]) -> Iterator[Suggestion]:
-    """Passages that stand in just the same edits go together, as many as one memory can quote."""
+    """Suggests removals or additions that are not part of a swap.
+
+    Passages that occur in exactly the same edits share a suggestion, as many as a memory can quote.
+    """
     together: dict[frozenset[int], list[list[str]]] = defaultdict(lambda: [[]])
     for habit in dict.fromkeys(habit for habit in habits if habit.is_new):
         groups = together[habit.edits]

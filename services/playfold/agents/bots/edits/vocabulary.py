@@ -5,7 +5,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.casefold().split())
 
 
-# In scripts that set no space between these and the name.
+# Salutations and honorifics that are written with no space between them and the name.
 UNSPACED = _words("""
     こんにちは こんばんは おはようございます 拝啓 お客様 ご担当者様 皆様 皆さん 各位 様 さま さん
     你好 您好 大家好 尊敬的 亲爱的 親愛的 客户 先生 女士 안녕하세요 안녕하십니까 고객님 님 สวัสดี
@@ -27,7 +27,7 @@ _SINGLE_WORDS = _words("""
 """)
 SALUTATIONS = UNSPACED | PHRASES | _SINGLE_WORDS
 
-# The rest of a salutation, and words for a reader that are no name. Some take a capital.
+# The rest of a salutation, and words for a reader that are not names, even with a capital.
 NOT_NAMES = SALUTATIONS | _words("""
     there all again everyone everybody both you folks guys team friend friends colleague colleagues
     customer customers client valued member sir sirs madam support good

@@ -1,1 +1,1 @@
-"""Language models. Only this package imports their libraries, and only once one is asked."""
+"""Language models. Only this package imports their libraries, and only at the first call."""

@@ -50,7 +50,7 @@ async def complete(
 
 
 def text_of(response: ModelResponse) -> str:
-    """Without the model's thinking, and fit for UTF-8."""
+    """The reply's text, without the model's thinking, and with lone surrogates replaced."""
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -84,8 +84,8 @@ def _settings(function: ReasoningFunction) -> ModelSettings:
     }
     raw = schema.raw if schema and isinstance(schema.raw, dict) else {}
     if function.model.startswith("openai/") and raw.get("type") == "object":
-        # Servers such as llama.cpp sample only what fits. The providers' strict modes would
-        # rewrite the schema, so it goes as it was written, and the verdict stays ours.
+        # Servers such as llama.cpp then generate only JSON that matches. Strict mode would rewrite
+        # the schema, so it is off, and `_read_json` validates the reply.
         format = {"name": "output", "schema": raw, "strict": False}
         given["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": format}}
     samples = config.temperature is not None or config.top_p is not None

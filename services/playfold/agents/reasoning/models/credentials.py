@@ -1,4 +1,4 @@
-"""Where each provider is, and its key, from the variables that its SDK documents."""
+"""Reads a provider's address and key from the environment variables that its SDK documents."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

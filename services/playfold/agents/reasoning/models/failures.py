@@ -18,7 +18,7 @@ from playfold.platform.problems import Conflict, Problem, Unavailable, quoted
 MAX_REPLY_BYTES = 4 << 20
 
 _OTHER_WORDS_FOR_STOP = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
-"""What compatible servers say of a complete reply, in any case. The library maps none of them."""
+"""Compatible servers' finish reasons for a complete reply, which Pydantic AI may not recognise."""
 
 
 class ReplyTooLarge(Exception):
@@ -32,7 +32,7 @@ def refusal(model: str, error: Exception, credentials: Credentials) -> Problem:
         return Unavailable("model", f"{model} sent more than {MAX_REPLY_BYTES:,} bytes.")
     match error:
         case ModelAuthenticationError():
-            # What providers say of a key tends to quote a part of it.
+            # The provider's message is left out, since it tends to quote a part of the key.
             detail = f"The provider of {model} refused the runner's key{status}."
         case ModelNotFoundError():
             detail = f"The provider does not have {model}, or its address is wrong{status}{said}."

@@ -89,6 +89,7 @@ class Providers:
             if unfinished := incomplete(model, response, limit):
                 raise unfinished
             return response
+        # Raised outside the `except`, or it would carry the SDK's error, which may quote the key.
         raise failure
 
     def _connect(self, provider: str, name: str, credentials: Credentials) -> Model:

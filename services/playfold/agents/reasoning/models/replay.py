@@ -34,7 +34,7 @@ async def replay(
     calls = read = 0
     for _ in range(MAX_TURNS):
         await before_turn()
-        # No token limit is sent: a bot has none to raise, and the replay has a deadline.
+        # No token limit is sent: a bot has no setting for it, and the replay has a deadline.
         response = await providers.request(model, messages, {}, tally, tools)
         text = text_of(response)
         asked = [part for part in response.parts if isinstance(part, ToolCallPart)]

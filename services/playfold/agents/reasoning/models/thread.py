@@ -1,7 +1,8 @@
 """Asks models from a thread of their own.
 
-Their libraries take seconds to import, and build their types on first use. None of that may hold
-up a service's event loop, and a service that asks no model need not pay for it, or have them.
+Their libraries take seconds to import, and build their types on first use, which must not block
+the runner's event loop. They are imported at the first call, so they need not even be installed
+until then.
 """
 
 import asyncio

@@ -30,7 +30,7 @@ class Compaction:
         self._harms_shared_keys = "compact" in runs.get(POLICY, "") and delay < KEPT_MS
 
     def needs_own_keys(self, topic: str) -> bool:
-        """Also if the brokers have not said, since compaction can do no harm to own keys."""
+        """True unless the topic is known not to be compacted, since own keys are safe in both."""
         return topic not in self._uncompacted
 
     def check(self, message: Message) -> None:

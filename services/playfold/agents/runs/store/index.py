@@ -1,8 +1,10 @@
 """The index of runs: a cache of the jobs and runs topics on local disk, which a restart resumes.
 
-Each record's changes are written in one batch with its partition's resume point. Rows that a runner
-still has work for are also held in memory. They are few and change often, so a scan of them on disk
-would mostly step over deleted keys.
+Each record's changes are written in one batch with its partition's resume point. In a batch, an
+empty value deletes its key.
+
+Rows that a runner still has work for are also held in memory. They are few and change often, so a
+scan of them on disk would mostly step over deleted keys.
 """
 
 import logging
@@ -37,7 +39,7 @@ from playfold.platform.store.key_value import KeyValueStore, ResumePoint, Span
 log = logging.getLogger(__name__)
 
 MAX_RECALL_RUNS = 100_000
-"""The most that are kept of one playbook and status. They are cheap enough to come in millions."""
+"""The most recall runs indexed for one playbook and status. Callers could make millions."""
 
 Record = Job | Claim | Cancel | Started | Journalled | Ended | Erased
 
@@ -84,11 +86,11 @@ class Index:
         self.topic_ids: dict[str, str] = {}
         self.resume_from: dict[TopicPartition, int] = {}
         self.cancels: dict[bytes, Cancel] = {}
-        """Those that a runner has yet to carry out, by row key."""
+        """The cancellations that a runner has yet to carry out, by row key."""
         self._unfinished: dict[tuple[int, Stage], dict[bytes, Row]] = defaultdict(dict)
-        """By partition of the jobs topic, and stage."""
+        """The rows that a runner has work for, by partition of the jobs topic, and stage."""
         self._unended: dict[str, dict[bytes, Row]] = defaultdict(dict)
-        """By playbook."""
+        """The queued and started runs of definitions, by playbook."""
         self._reacting: Counter[str] = Counter()
         """By playbook, how many of those an event started, directly or through a call."""
         self._within_limit: set[bytes] = set()
@@ -172,7 +174,10 @@ class Index:
         status: str | None = None,
         before: tuple[int, bytes] | None = None,
     ) -> list[Row]:
-        """Merges one range of keys for each type and ending, so that no filter scans the disk."""
+        """A page of the playbook's listed runs, newest first.
+
+        It merges one range of keys for each type and ending, so that no filter scans the disk.
+        """
         types, ranges = TYPES if type is None else (type,), []
         for one, ending in product(types, (e for e in rows.ENDINGS if status in (None, e))):
             prefix = _range(playbook, one, ending, True, name)

@@ -30,7 +30,7 @@ class Row(NamedTuple):
     """A run's stage, and where its latest record is. It holds no input, output or prompt."""
 
     key: bytes
-    """The hash of the run's id, since every secondary index and every page's cursor repeats it."""
+    """The hash of the run's id, which secondary indexes and page cursors use in place of the id."""
     playbook: str
     run_id: str
     """Empty if the run is unreadable or erased."""
@@ -85,7 +85,10 @@ def row_of(key: bytes, record: Job | Claim | Started | Ended, at: RecordAddress)
 
 
 def replaces(new: Row, old: Row) -> bool:
-    """A run keeps its first request and its first ending, until its id expires and is reused."""
+    """Whether the new row takes the old one's place.
+
+    A run keeps its first request and its first ending, until its id expires and is reused.
+    """
     if reuses_id(new, old):
         return True
     if new.stage in ("claimed", "queued") or old.stage == "erased" or reuses_id(old, new):

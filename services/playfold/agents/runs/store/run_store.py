@@ -96,7 +96,7 @@ class RunStore:
     ) -> None:
         """`on_cancel` is given the row key of each run that is cancelled or erased."""
         self.index = Index()
-        """Replaced only by one that has caught up. Until then a lost one raises `StoreLost`."""
+        """If its store fails, it raises `StoreLost` until a new index has caught up."""
         self.runners = RunnerPresence(cluster)
         self.compaction = Compaction(cluster)
         self.on_erased: list[Callable[[], None]] = []
@@ -117,7 +117,7 @@ class RunStore:
 
     async def run(self) -> NoReturn:
         """As `follow`, for a service that also appends records."""
-        # Not the gateway's writer, which a refusal here would make start anew for every publisher.
+        # Its own writer: a refused write restarts the producer, which would disturb publishers.
         with Writer(self._cluster.clients) as self._writer:
             await self.follow()
 
@@ -167,7 +167,7 @@ class RunStore:
         return shared_key(playbook, run_id)
 
     async def enter(self, record: Job | Claim) -> Row:
-        """Appends the record, and gives the run that won its `run_id`. Compare their `id`s."""
+        """Appends the record, and returns the row of its `run_id`. It won if their `id`s match."""
         await self.require_ready()
         if isinstance(record, Job):
             self._require_room(record)
