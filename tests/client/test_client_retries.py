@@ -117,6 +117,17 @@ def test_a_silent_server_is_no_reply():
             client.get_playbook("any")
 
 
+def test_the_wait_for_a_run_is_added_to_the_timeout(relay):
+    def held_back(_):
+        time.sleep(0.6)
+        return httpx.Response(200, json={"run_id": "one", "status": "succeeded"})
+
+    relay.faults = [held_back, held_back]
+    with Client(relay.url, timeout=0.3, retry_for=0) as client:
+        assert client.run_definition("any", "flow", type="workflow", wait=30).run_id == "one"
+        assert client.get_run("any", "one", wait=30).status == "succeeded"
+
+
 def test_a_proxys_bad_gateway_is_waited_out_and_a_strangers_page_is_not(client, relay, playbook):
     relay.faults = [lambda _: httpx.Response(502, text="<html>")]
     assert client.get_playbook(playbook.id).id == playbook.id

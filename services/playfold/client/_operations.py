@@ -208,16 +208,16 @@ def run_definition(
             run_id=new_id() if run_id is None else run_id,
             wait=wait,
         )
-        return Call("POST", path, reading(Run), body, rerun=call if type == "recall" else None)
+        rerun = call if type == "recall" else None
+        return Call("POST", path, reading(Run), body, rerun=rerun, wait=wait or 0)
 
     return call()
 
 
 def get_run(playbook: str, run_id: str, *, wait: float | None = None) -> Call[Run]:
     """A run, however it ended. `wait` is the seconds, up to 30, to wait for its end."""
-    return Call(
-        "GET", target(route("playbooks", playbook, "runs", run_id), {"wait": wait}), reading(Run)
-    )
+    path = target(route("playbooks", playbook, "runs", run_id), {"wait": wait})
+    return Call("GET", path, reading(Run), wait=wait or 0)
 
 
 def cancel_run(playbook: str, run_id: str) -> Call[Run]:
