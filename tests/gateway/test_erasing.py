@@ -186,7 +186,7 @@ def test_a_state_that_is_the_only_copy_outlives_a_successor_that_has_stalled(pla
     assert keys(playbook) == {"cust-1": 6}
 
 
-def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
+def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook, tmp_path):
     strict = "if (event.data === 2 && !view) throw new Error('no first'); return view + event.data;"
     playbook.publish(event(1, subject=HER), event(2))
     playbook.live("strict", recall(strict))
@@ -200,6 +200,10 @@ def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook):
     eventually(lambda: playbook.ask("old", _previous="true").status_code == 409)
     assert erase(playbook, subjects=[HER])["not_cleaned"] == receipt["not_cleaned"]
     assert refusal(playbook.update("strict", SUM, **{"continue": True})) == (409, "stale")
+    # The old view holds erased data, so not even a save that folds alike keeps it.
+    (tmp_path / "strict.md").write_text(recall(strict) + "// The same fold.\n")
+    planned = playbook.deployment.cli("apply", playbook.id, tmp_path, "--dry-run", "--json")
+    assert json.loads(planned.stdout)["plan"][0]["note"] == "rolling"
     ok(playbook.update("strict", SUM, rolling=True))
     eventually(lambda: playbook.answer("strict") == 2)
 
@@ -218,6 +222,8 @@ def test_a_triggers_error_that_quotes_an_erased_event_goes(playbook):
     assert MAIL[:8] in eventually(failure)["error"]
     erase(playbook, subjects=[HER])
     eventually(lambda: failure() is None)
+    listed = playbook.deployment.cli("triggers", playbook.id, check=True).stdout
+    assert listed.endswith("welcome: 1 event made a filter throw.\n")
 
 
 def test_a_retired_playbook_is_deleted_with_all_that_it_has(playbook):

@@ -1,7 +1,6 @@
 """`playfold apply`: making a playbook match a folder of documents."""
 
-import asyncio
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -14,6 +13,7 @@ from playfold.cli.output import Refusal, console, print_json, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, DefinitionType, PlaybookId, Url, connect
 from playfold.cli.saving import (
     Continue,
+    DryRun,
     FromEarliest,
     Saving,
     Start,
@@ -21,7 +21,6 @@ from playfold.cli.saving import (
     report_live,
     wait_until_live,
 )
-from playfold.client import Definition
 
 # So that a deployment outlasts a gateway's restart.
 _RETRY_SECONDS = 10
@@ -65,15 +64,15 @@ def apply(
         documents, hint=" Rename the file, or move it away.", retiring=retiring
     )
 
-    refusals = saving.refusals(documents)
-    plan = _plan(saving, documents, refusals)
+    foreseen = saving.dry_run(documents)
+    plan = _plan(saving, documents, foreseen)
     for one in gone:
         note = "" if prune else "has no document: --prune retires it"
         plan.append(_Step("retire" if prune else "leave", one.type, one.name, note))
     if not as_json:
         rows = ([step.action, step.type, step.name, step.note] for step in plan)
         console().print(table(("plan", "type", "name", ""), rows))
-    refuse_together(refusals.values())
+    refuse_together(foreseen.refusals.values())
     live = {}
     if not dry_run:
         saved = saving.save_all(documents, rolling=True, quiet=as_json, only_changed=True)
@@ -110,19 +109,7 @@ def _is_workflow(file: Path, saving: Saving) -> bool:
     return '"dsl"' in text and '"do"' in text
 
 
-def _plan(saving: Saving, documents: list[Document], refused: Container[str]) -> list[_Step]:
-    changed = {
-        document.name: (source, document.source)
-        for document in documents
-        if (earlier := saving.active.get((document.type, document.name)))
-        and earlier.source != document.source
-        and (source := _source_of_view_to_keep(saving, earlier))
-    }
-    alike = set()
-    if changed:
-        from playfold.cli import offline  # Slow to import.
-
-        alike = asyncio.run(offline.folding_alike(changed))
+def _plan(saving: Saving, documents: list[Document], dry_run: DryRun) -> list[_Step]:
     plan, start = [], saving.start
     replaced = "rolling" + ", continues its state" * start.continue_
     replaced += ", from the earliest event" * start.from_earliest
@@ -135,23 +122,11 @@ def _plan(saving: Saving, documents: list[Document], refused: Container[str]) ->
             plan.append(
                 _Step("unchanged", type, name, "stalled" if latest and latest.stalled else "")
             )
-        elif type == "recall" and name in refused:
-            plan.append(_Step("refused", type, name))
-        elif type == "recall":
-            plan.append(
-                _Step("update", type, name, "keeps its view" if name in alike else replaced)
-            )
-        else:
+        elif type != "recall":
             plan.append(_Step("update", type, name))
+        elif name in dry_run.refusals:
+            plan.append(_Step("refused", type, name))
+        else:
+            note = "keeps its view" if name in dry_run.keeping_view else replaced
+            plan.append(_Step("update", type, name, note))
     return plan
-
-
-def _source_of_view_to_keep(saving: Saving, earlier: Definition) -> str | None:
-    """What a new version must fold like, if it is to keep a view."""
-    standing = earlier.standing
-    if standing is None or standing.stalled:
-        return None
-    if standing.rolling and standing.rolling.stalled:
-        live = saving.client.get_definition(saving.playbook, earlier.name, version=standing.version)
-        return live.source
-    return earlier.source

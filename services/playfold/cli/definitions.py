@@ -55,7 +55,7 @@ def save(
     saving = Saving(connect(url), playbook, {document.type for document in documents}, start)
     documents = saving.checked(documents, hint="" if name else " Rename the file, or give --name.")
     if len(documents) > 1:
-        refuse_together(saving.refusals(documents).values())
+        refuse_together(saving.dry_run(documents).refusals.values())
     saved = saving.save_all(documents, rolling=rolling, quiet=as_json)
     finish(saving.client, playbook, saved, documents, wait=wait, as_json=as_json)
 

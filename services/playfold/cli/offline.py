@@ -74,12 +74,6 @@ async def check(documents: Sequence[Document]) -> list[dict[str, Any]]:
     return errors
 
 
-async def folding_alike(pairs: Mapping[str, tuple[str, str]]) -> set[str]:
-    """The names whose first source has a view that the second keeps."""
-    async with Engine.of(1) as engine:
-        return {name for name, sources in pairs.items() if await engine.folds_alike(*sources)}
-
-
 async def try_events(document: Document, events: Iterator[bytes], options: TrialOptions) -> Any:
     """What the gateway's trial would give, as JSON."""
     async with Checker() as checker:

@@ -156,7 +156,8 @@ def _warnings(events: Mapping[str, Any]) -> Iterator[str]:
         ("too_large", None, "had too many bytes for a run's input"),
     ):
         if events[count]:
-            where = " The last, at offset {offset}: {error}".format(**events[last]) if last else ""
+            failure = last and events[last]  # An erasure clears one that is of an erased event.
+            where = " The last, at offset {offset}: {error}".format(**failure) if failure else ""
             yield f"{counted(events[count], 'event')} {what}.{where}"
     if events["lost"]:
         lost = counted(events["lost"], "offset")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Annotated
 
 import typer
@@ -40,7 +40,17 @@ class Start:
             )
 
 
+@dataclass(frozen=True, slots=True)
+class DryRun:
+    """What the gateway says of the recall functions that have changed, by name."""
+
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+    keeping_view: set[str] = field(default_factory=set)
+
+
 class Saving:
+    """Saves documents to one playbook, knowing which definitions it had at the start."""
+
     def __init__(self, client: Client, playbook: str, types: Iterable[str], start: Start) -> None:
         self.client = client
         self.playbook = playbook
@@ -69,22 +79,25 @@ class Saving:
         keyed = {one.name: one.keyed for one in recalls if one.name not in retiring}
         return in_order_of_lookups(documents, keyed)
 
-    def refusals(self, documents: Sequence[Document]) -> dict[str, Refusal]:
-        """The new versions that cannot replace their views as asked, by name. Saves nothing."""
-        refusals = {}
+    def dry_run(self, documents: Sequence[Document]) -> DryRun:
+        """Asks the gateway what saving each new version would do to its view. Saves nothing."""
+        found = DryRun()
         for document in documents:
             name, earlier = document.name, self.active.get((document.type, document.name))
             if not (earlier and earlier.type == "recall" and earlier.source != document.source):
                 continue
             try:
-                self.client.update_definition(
+                reply = self.client.update_definition(
                     self.playbook, name, document.source, dry_run=True, **asdict(self.start)
                 )
             except Refused as refused:
                 if refused.status not in (409, 422):
                     raise
-                refusals[name] = Refusal(f"{document.file}: {refused}", refused.raw)
-        return refusals
+                found.refusals[name] = Refusal(f"{document.file}: {refused}", refused.raw)
+            else:
+                if reply.raw.get("keeps_view"):
+                    found.keeping_view.add(name)
+        return found
 
     def save_all(
         self,

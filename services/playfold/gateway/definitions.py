@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec.structs import asdict
 from pydantic import Field
@@ -105,6 +105,20 @@ class DefinitionInfo:
     saved_by: str
 
 
+@dataclass(frozen=True, slots=True)
+class DryRun(DefinitionInfo):
+    """The definition as it still is, and what the save would do to its view."""
+
+    keeps_view: bool
+    """Whether the new version would go on with the present view, and so need no rebuild."""
+
+
+class Saved(NamedTuple):
+    version: int
+    """The version that has the source, or the latest one after a dry run."""
+    keeps_view: bool
+
+
 class Definitions:
     def __init__(self, context: GatewayContext) -> None:
         self._context = context
@@ -122,8 +136,7 @@ class Definitions:
         await self._save(caller, playbook, type, new.name, new, expected)
         return expected + 1
 
-    async def update(self, caller: str, id: str, type: str, name: str, new: NewVersion) -> int:
-        """Gives the number of the version that has the source, or of the latest in a dry run."""
+    async def update(self, caller: str, id: str, type: str, name: str, new: NewVersion) -> Saved:
         new.require_one_start()
         playbook = (await self._state.current_catalog()).playbook(id)
         definition = playbook.definition(type, name)
@@ -133,16 +146,17 @@ class Definitions:
         seen = definition.current
         expected = new.expected_version or seen.number
         if (new.source, expected) == (seen.source, seen.number) and not definition.retired:
-            return expected
+            return Saved(expected, keeps_view=type == RECALL)
         try:
-            await self._save(caller, playbook, type, name, new, expected)
+            command = await self._save(caller, playbook, type, name, new, expected)
         except Conflict as conflict:
             # Two deployments of one file may race, and both then have what they asked for.
             same = new.expected_version is None and definition.current.source == new.source
             if conflict.kind != "stale" or not same:
                 raise
-            return definition.current.number
-        return min(expected + 1, definition.current.number)
+            return Saved(definition.current.number, keeps_view=type == RECALL)
+        keeps_view = isinstance(command, ReviseDefinition) and command.view == "keep"
+        return Saved(min(expected + 1, definition.current.number), keeps_view)
 
     async def settle(self, id: str, name: str, seconds: float, stopping: asyncio.Event) -> None:
         """Waits until a recall function's latest build is live or stalled."""
@@ -211,7 +225,8 @@ class Definitions:
         name: str,
         new: NewDefinition | NewVersion,
         expected: int,
-    ) -> None:
+    ) -> SaveDefinition:
+        """Returns the command that it submitted, or in a dry run would have submitted."""
         playbook.require_active()
         await require_sound(self._context.checker, new.source, type)
         earlier = playbook.definitions.get((type, name)) if expected else None
@@ -233,7 +248,8 @@ class Definitions:
         elif earlier and earlier.retired:
             command = ReviseDefinition(**asdict(command), view="rebuild")
         if dry_run:
-            return self._state.replica.catalog.check(command)
+            self._state.replica.catalog.check(command)
+            return command
         if reacts_to_events(await self._documents.of(type, new.source)):
             fields: dict[str, Any] = {"view": "rebuild", **asdict(command)}
             fields["history_end"] = await self._context.history_end(playbook)
@@ -243,6 +259,7 @@ class Definitions:
             await self._starts.follow_drops(
                 caller, playbook, name, command.id, accepted=new.from_earliest
             )
+        return command
 
     async def _with_view(
         self, save: SaveDefinition, playbook: Playbook, earlier: Definition | None, how: Deployment

@@ -1,5 +1,6 @@
 """Definitions, and checking or trying them."""
 
+from dataclasses import fields
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
@@ -14,6 +15,7 @@ from playfold.gateway.definitions import (
     DefinitionInfo,
     Definitions,
     Deployment,
+    DryRun,
     NewDefinition,
     NewVersion,
     Rebuild,
@@ -69,15 +71,19 @@ def routes(context: GatewayContext) -> APIRouter:
     @router.put(_ONE)
     async def update_definition(
         playbook: str, type: Type, name: str, body: NewVersion, request: Request
-    ) -> DefinitionInfo:
+    ) -> DefinitionInfo | DryRun:
         """Saves a new version, unless the source is the same.
 
         A view is built from the start, unless the version folds as the last one did. It refuses
         to answer meanwhile, unless the save is `rolling`. If the history no longer has the view's
         first events, give `continue` or `from_earliest`.
         """
-        version = await definitions.update(caller_of(request).name, playbook, type, name, body)
-        return await deployed(request, body, playbook, type, name, version)
+        saved = await definitions.update(caller_of(request).name, playbook, type, name, body)
+        info = await deployed(request, body, playbook, type, name, saved.version)
+        if not body.dry_run:
+            return info
+        same = {field.name: getattr(info, field.name) for field in fields(info)}
+        return DryRun(**same, keeps_view=saved.keeps_view)
 
     @router.get(_ONE)
     async def get_definition(
