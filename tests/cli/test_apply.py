@@ -143,6 +143,19 @@ def test_a_function_waits_for_the_new_versions_of_those_it_looks_up(playbook, fo
     assert playbook.answer("first", key="ann") == playbook.answer("second", key="ann") == 2
 
 
+def test_filter_errors_are_reported_after_a_migration_has_dropped_the_last_one(playbook, folder):
+    filters = "[{type: t, data: '${ $data.a.b }'}]"
+    playbook.publish(event({"a": {"b": 1}}), event({}))
+    playbook.live("count", recall("return view + 1;", filters=filters))
+    views = folder(count_md=recall("return view + 2;", filters=filters))
+
+    done = apply(playbook, views, "--continue")
+
+    assert (done.returncode, done.stderr) == (0, "count has filter errors on 1 event.\n")
+    page = f"{playbook.deployment.gateway}/console/playbooks/{playbook.id}/views/count"
+    assert "A filter threw on 1 event" in playbook.http.get(page).text
+
+
 @pytest.mark.slow
 def test_no_read_fails_or_goes_back_through_three_changes_and_killed_folders(deploy, folder):
     deployment = deploy("gateway", "folder", "query")

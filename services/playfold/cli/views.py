@@ -216,16 +216,20 @@ def describe_filter_failures(view: dict[str, Any]) -> list[str]:
         ("filter_errors", "last_filter_error", "has filter errors on {}."),
         ("mismatched", "last_mismatch", "left out {} as mismatched."),
     ):
-        if not (fault := view.get(last)):
+        if not view.get(count):
             continue
-        words, event = opening.format(counted(view[count], "event")), fault["event"]
+        words = opening.format(counted(view[count], "event"))
         if numbers:
             which = f"Filter {numbers[0]}" if len(numbers) == 1 else f"Filters {', '.join(numbers)}"
             verb = "failed" if view.get("mismatched") else "threw"
             words += f" {which} {verb} on every event given, and matched nothing."
             numbers = []
-        place = f"at the event {event['id']!r} (offset {event['offset']}), line {fault['line']}"
-        sentences.append(one_line(f"{words} The last was {place}: {fault['error']}"))
+        # A view that continues another can have its counts without its last failure.
+        if fault := view[last]:
+            event = fault["event"]
+            place = f"at the event {event['id']!r} (offset {event['offset']}), line {fault['line']}"
+            words += f" The last was {place}: {fault['error']}"
+        sentences.append(one_line(words))
     return sentences
 
 
