@@ -41,7 +41,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Running Playfold": [demo, dev, serve.serve, ingest.ingest, doctor, erase, erasures],
+    "Running Playfold": [demo, dev, serve.serve, ingest.ingest, doctor],
     "Writing recall functions": [
         scaffolding.new,
         scaffolding.types,

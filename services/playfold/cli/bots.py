@@ -1,6 +1,5 @@
 """`playfold bot`, `remember`, `memories`, `forget` and `accept-memories`, for a bot's owner."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -11,20 +10,21 @@ from playfold.cli.files import read_document
 from playfold.cli.output import (
     Refusal,
     complain,
+    confirm,
     console,
     one_line,
+    print_items,
     print_json,
     print_result,
     say,
     table,
 )
-from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
+from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, Yes, connect
 from playfold.client import Conflict, Memory, NotFound
 
 app = typer.Typer(help="Save, list and delete bots.", no_args_is_help=True)
 
 BotName = Annotated[str, typer.Argument(metavar="BOT", help="The bot's name.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 @app.command()
@@ -53,7 +53,7 @@ def list_(playbook: PlaybookId, url: Url = DEFAULT_URL, as_json: AsJson = False)
     """List a playbook's bots, and what waits for you."""
     bots = list(connect(url).list_bots(playbook))
     if as_json:
-        return print_json({"items": [bot.raw for bot in bots], "next_cursor": None})
+        return print_items(bot.raw for bot in bots)
     if not bots:
         return say("This playbook has no bots. Make one with `playfold bot save`.")
     rows = ([bot.name, bot.revision, bot.held, bot.open_cards] for bot in bots)
@@ -65,8 +65,9 @@ def delete(playbook: PlaybookId, bot: BotName, yes: Yes = False, url: Url = DEFA
     """Erase a bot for good, with its instructions, memories, cards and thread."""
     client = connect(url)
     client.get_bot(playbook, bot)
-    if not yes and not _agrees(f"Erase {bot} with all that it remembers? It cannot be undone."):
-        raise Refusal("Nothing was deleted. Answer y, or give --yes.")
+    if not yes:
+        question = f"Erase {bot} with all that it remembers? It cannot be undone."
+        confirm(question, "Nothing was deleted.")
     client.delete_bot(playbook, bot)
     say(f"Deleted {bot}.")
 
@@ -99,7 +100,7 @@ def memories(
     """List a bot's memories: those in use, and those that are held."""
     found = list(connect(url).memory_list(playbook, bot))
     if as_json:
-        return print_json({"items": [memory.raw for memory in found], "next_cursor": None})
+        return print_items(memory.raw for memory in found)
     if not found:
         return say(f"{bot} remembers nothing yet.")
     rows = ([one.id, one.state, _described(one, found)] for one in found)
@@ -115,7 +116,7 @@ def accept_memories(
 ) -> None:
     """Print every held memory, ask, and accept just those."""
     client, tell = connect(url), complain if as_json else say
-    client.get_bot(playbook, bot)  # An agent's token would be shown none, and no refusal.
+    client.get_bot(playbook, bot)  # Refuses an agent's token, whose list omits held memories.
     found = list(client.memory_list(playbook, bot))
     held = [memory for memory in found if memory.state == "held"]
     for memory in held:
@@ -123,8 +124,8 @@ def accept_memories(
         if memory.held_because:
             tell(f"{'':{len(memory.id)}}  {one_line(memory.held_because['detail'])}")
     question = "These came after outside text, where an attacker would plant them. Accept?"
-    if held and not yes and not _agrees(question):
-        raise Refusal("Nothing was accepted. Answer y, or give --yes.")
+    if held and not yes:
+        confirm(question, "Nothing was accepted.")
     accepted, passed = [], []
     for memory in held:
         try:
@@ -137,11 +138,6 @@ def accept_memories(
     else:
         say(f"Accepted {len(accepted)} of {len(held)}." if held else "Nothing is held.")
     raise typer.Exit(1 if passed else 0)
-
-
-def _agrees(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.buffer.readline(100).strip().lower() in (b"y", b"yes")
 
 
 def _described(memory: Memory, others: Sequence[Memory]) -> str:

@@ -1,6 +1,5 @@
 """`playfold erase`, `playfold erasures` and `playfold playbook delete`."""
 
-import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -9,21 +8,20 @@ import typer
 from playfold.cli.output import (
     Refusal,
     complain,
+    confirm,
     console,
     one_line,
-    print_json,
+    print_items,
     print_result,
     say,
     table,
 )
-from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
+from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, Yes, connect
 from playfold.client import Client, Erasure, ErasurePreview
 from playfold.platform.problems import counted
 
 _POLL_SECONDS = 2
 _GATEWAY_AWAY_SECONDS = 120
-
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 def erase(
@@ -46,7 +44,7 @@ def erase(
     client, terms = connect(url), {"subjects": subject or [], "values": value or []}
     if not yes:
         (complain if as_json else say)(_plan(playbook, client.preview_erasure(playbook, **terms)))
-        _confirm("Erase for good?")
+        confirm("Erase for good?", "Nothing was changed.")
     erasure = client.erase(playbook, **terms)
     if wait:
         id = erasure.id
@@ -68,11 +66,11 @@ def erasures(
         return print_result(as_json, found.raw, _receipt(playbook, found))
     items = [one.raw for one in connect(url).list_erasures(playbook)]
     if as_json:
-        return print_json({"items": items, "next_cursor": None})
+        return print_items(items)
     if not items:
         return say(f"Nothing has been erased from {playbook}.")
     fields = ("id", "status", "requested_at", "events", "runs", "files_clean_by")
-    rows = (["" if item[field] is None else item[field] for field in fields] for item in items)
+    rows = ([item[field] for field in fields] for item in items)
     console().print(table(fields, rows))
 
 
@@ -84,27 +82,21 @@ def delete(
     if not yes:
         if client.get_playbook(playbook).status != "retired":
             raise Refusal(f"{playbook} is active. Run `playfold playbook retire {playbook}` first.")
-        _confirm(f"Delete {playbook}, with all its events, runs and bots, for good?")
+        question = f"Delete {playbook}, with all its events, runs and bots, for good?"
+        confirm(question, "Nothing was changed.")
     erasure = client.delete_playbook(playbook)
     erasure = _awaited(url, erasure, lambda one: one.delete_playbook(playbook, wait=_POLL_SECONDS))
     print_result(as_json, erasure.raw, f"Deleted {playbook}. {_files(erasure)}")
 
 
 def _awaited(url: str, erasure: Erasure, ask: Callable[[Client], Erasure]) -> Erasure:
-    """An erasure goes on if a gateway dies, so the waiting does too."""
+    """Polls until the erasure ends. It survives a gateway's restart, so this retries too."""
     client, said = connect(url, retry_for=_GATEWAY_AWAY_SECONDS), None
     while erasure.status == "erasing":
         if erasure.waiting_for != said:
             complain(said := erasure.waiting_for or "")
         erasure = ask(client)
     return erasure
-
-
-def _confirm(question: str) -> None:
-    """Raises `Refusal` unless the user agrees."""
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise Refusal("Nothing was changed. Answer y, or give --yes.")
 
 
 def _plan(playbook: str, found: ErasurePreview) -> str:

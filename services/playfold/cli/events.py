@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from playfold.cli.event_options import EventSource, EventType, FileFormat, ReadOptions, Skip
-from playfold.cli.output import complain, console, one_line, print_json, say, table
+from playfold.cli.output import complain, console, one_line, print_items, print_json, say, table
 from playfold.cli.publishing import Interrupted, publish_file
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 from playfold.client import Event, UnreadableRecord
@@ -104,7 +104,7 @@ def events(
 
 def _print_types(types: list[dict[str, Any]], *, as_json: bool) -> None:
     if as_json:
-        return print_json({"items": types, "next_cursor": None})
+        return print_items(types)
     for one in types:
         say(one_line(f"{one['type']}: {counted(one['count'], 'event')}"))
         for label, value in (("sample", one["sample"]), ("schema", one["schema"])):

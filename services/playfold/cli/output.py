@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-# Controls, the marks that reorder text, and the halves of characters that cannot be encoded.
+# Control characters, bidirectional overrides, and lone surrogates, which cannot be encoded.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -20,10 +20,6 @@ class Refusal(Exception):
     def __init__(self, message: str, problem: dict[str, Any] | None = None) -> None:
         super().__init__(message)
         self.problem = problem
-
-    @property
-    def status(self) -> int | None:
-        return self.problem.get("status") if self.problem else None
 
 
 def safe(text: str) -> str:
@@ -55,13 +51,31 @@ def print_result(as_json: bool, value: object, text: str) -> None:
     say(text)
 
 
+def print_items(items: Iterable[object]) -> None:
+    """Prints a whole list as JSON, in the form that the gateway gives to a list's last page."""
+    print_json({"items": list(items), "next_cursor": None})
+
+
+def confirm(question: str, otherwise: str) -> None:
+    """Asks on the terminal. Unless the answer is yes, raises a `Refusal` that says `otherwise`."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.buffer.readline(100).strip().lower() not in (b"y", b"yes"):
+        raise Refusal(f"{otherwise} Answer y, or give --yes.")
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     made = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
         made.add_column(heading, overflow="fold")
     for row in rows:
-        made.add_row(*(f"{cell:,}" if isinstance(cell, int) else one_line(cell) for cell in row))
+        made.add_row(*map(_cell, row))
     return made
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:,}" if isinstance(value, int) else one_line(value)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -15,6 +15,7 @@ DEFAULT_URL = "http://127.0.0.1:8080"
 
 Url = Annotated[str, typer.Option(envvar="PLAYFOLD_URL", help="The gateway.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 PlaybookId = Annotated[str, typer.Argument(metavar="PLAYBOOK", help="The playbook's id.")]
 Name = Annotated[str, typer.Argument(help="The function's name.")]
 Input = Annotated[str | None, typer.Option(metavar="JSON", help="The function's input.")]

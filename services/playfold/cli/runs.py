@@ -137,8 +137,7 @@ def triggers(playbook: PlaybookId, url: Url = DEFAULT_URL, as_json: AsJson = Fal
         (name, one["next_due"], *map((one["events"] or {}).get, counts))
         for name, one in schedules.items()
     ]
-    shown = [["" if cell is None else cell for cell in row] for row in rows]
-    console().print(table(["Workflow", "Next due", "Lag", "Started", "Running"], shown))
+    console().print(table(["Workflow", "Next due", "Lag", "Started", "Running"], rows))
     for name, one in schedules.items():
         for warning in _warnings(one["events"]) if one["events"] else ():
             say(f"{name}: {warning}")

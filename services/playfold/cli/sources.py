@@ -1,11 +1,12 @@
 """`playfold source`, and the options that `playfold ingest` shares with it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from playfold.cli.output import console, one_line, print_json, print_result, say, table
+from playfold.cli.output import console, one_line, print_items, print_result, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
+from playfold.engine.events.wrapping import options
 
 app = typer.Typer(
     help="Add, list and remove the topics that feed a playbook.", no_args_is_help=True
@@ -22,11 +23,10 @@ Type = Annotated[
     str | None, typer.Option(help="Make each value that is not a CloudEvent an event's data.")
 ]
 Format = Annotated[
-    Literal["debezium"] | None, typer.Option(help="Make each of Debezium's changes an event.")
+    options.Format | None, typer.Option(help="Make each of Debezium's changes an event.")
 ]
 KeyFormat = Annotated[
-    Literal["string", "int", "long", "json", "hex"] | None,
-    typer.Option(help="How the key becomes the subject."),
+    options.KeyFormat | None, typer.Option(help="How the key becomes the subject.")
 ]
 TypeFrom = Annotated[str | None, _place("the type")]
 IdFrom = Annotated[str | None, _place("the id")]
@@ -76,11 +76,11 @@ def list_(playbook: PlaybookId, url: Url = DEFAULT_URL, as_json: AsJson = False)
     """List a playbook's sources, each with its lag and whatever has stopped it."""
     sources = list(connect(url).list_sources(playbook))
     if as_json:
-        return print_json({"items": [source.raw for source in sources], "next_cursor": None})
+        return print_items(source.raw for source in sources)
     if not sources:
         return say(f"{playbook} has no sources. Add one with `playfold source add`.")
     fields = ("name", "topic", "state", "copied", "lag")
-    rows = (["" if s.raw[field] is None else s.raw[field] for field in fields] for s in sources)
+    rows = ([source.raw[field] for field in fields] for source in sources)
     console().print(table(fields, rows))
     for source in sources:
         if source.cause:

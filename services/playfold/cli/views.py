@@ -12,7 +12,7 @@ from rich.live import Live
 
 from playfold.cli.documents import Document
 from playfold.cli.files import parse_input
-from playfold.cli.output import complain, console, one_line, print_json, say, table
+from playfold.cli.output import complain, console, one_line, print_items, print_json, say, table
 from playfold.cli.remote import (
     DEFAULT_URL,
     After,
@@ -90,7 +90,7 @@ def standing(
         if watch:
             raise typer.BadParameter("It prints more than one value.", param_hint="--watch")
         items = [standing.raw for standing in fetch()]
-        return print_json(items[0] if name else {"items": items, "next_cursor": None})
+        return print_json(items[0]) if name else print_items(items)
     screen = console()
     if watch and screen.is_terminal:
         with Live(standings(fetch()), console=screen) as live:
@@ -201,7 +201,7 @@ def standings(items: list[Standing]) -> RenderableType:
 
 
 def stall_sentence(subject: object, stalled: Any, document: Document | None = None) -> str:
-    """If the document keeps its code apart, the line is told as one of its files'."""
+    """Describes a stall. If the code is in a `.ts` file of its own, gives that file's line."""
     if document and document.code_file and stalled["line"]:
         file, line = document.place(stalled["line"])
         subject, stalled = f"{file}:{line}: {document.name}", {**stalled, "line": None}

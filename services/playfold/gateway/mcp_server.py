@@ -69,7 +69,7 @@ class _Tools:
 
     async def list(self, context: Context, _: object) -> types.ListToolsResult:
         caller = caller_of(_request(context))
-        offered = [self._tool(name, caller) for name in OPERATIONS if self._has(name, caller)]
+        offered = [self._tool(name, caller) for name in OPERATIONS if caller.may(name)]
         return types.ListToolsResult(tools=[_GET_GUIDE, *offered])
 
     async def call(
@@ -89,9 +89,6 @@ class _Tools:
             partial = ',"partial":true' if "Playfold-Partial" in reply.headers else ""
             return _result(f'{{"output":{reply.text}{partial}}}', refused=False)
         return _result(reply.text, refused=not reply.is_success)
-
-    def _has(self, name: str, caller: Caller) -> bool:
-        return name in self._client.routes and caller.may(name)
 
     def _tool(self, name: str, caller: Caller) -> types.Tool:
         route = self._client.routes[name]
@@ -119,7 +116,7 @@ async def _list_guides(_: Context, __: object) -> types.ListResourcesResult:
             types.Resource(
                 uri=_GUIDE_URI + name, name=name, description=about, mime_type="text/markdown"
             )
-            for name, (_file, about) in GUIDES.items()
+            for name, (_, about) in GUIDES.items()
         ]
     )
 
@@ -150,6 +147,6 @@ def _result(text: str, *, refused: bool) -> types.CallToolResult:
     )
     try:
         result.model_dump_json()
-    except ValueError:  # The SDK cannot write lone surrogates or deep nesting. The text has both.
+    except ValueError:  # The SDK fails on lone surrogates and deep nesting. Send only the text.
         result.structured_content = None
     return result

@@ -3,19 +3,18 @@
 import asyncio
 from dataclasses import asdict
 from textwrap import indent
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from playfold.cli.output import one_line, print_json, say
 from playfold.cli.remote import AsJson
+from playfold.cli.serve import ServiceName
 from playfold.platform.problems import counted
-
-Service = Literal["gateway", "query", "folder", "runner", "ingest"]
 
 
 def doctor(
-    service: Annotated[Service, typer.Option(help="Whose permissions to expect.")] = "gateway",
+    service: Annotated[ServiceName, typer.Option(help="Whose permissions to expect.")] = "gateway",
     playbook: Annotated[
         str | None, typer.Option(help="For `playfold ingest`: its playbook.")
     ] = None,

@@ -29,7 +29,7 @@ def wrong_settings(
     actual: Mapping[str, str],
     wanted: Mapping[str, str],
     remedies: Remedies,
-    refused: Collection[str] = (),
+    refused: Collection[str],
 ) -> Iterator[Finding]:
     """Leaves out the settings that the cluster has `refused`, which need another remedy."""
     wrong = differing({**wanted, **_CLEAN_ELECTIONS}, actual, topic.replicas)
@@ -56,7 +56,7 @@ def _harm(key: str, actual: str, wanted: Mapping[str, str]) -> tuple[str, str]:
     kind, harm = _HARM[key]
     if key == "cleanup.policy" and "max.compaction.lag.ms" in wanted and "compact" not in actual:
         return "erasure", "so deleted texts are never compacted away, and the others can expire"
-    # A value that errs on the safe side is still one that a service tries to correct.
+    # A value on the safe side does no harm, but a service still tries to change it when it starts.
     if wanted[key].isdecimal() and kind != "durability":
         higher = actual == "-1" or int(actual) > int(wanted[key])
         if higher != (kind == "erasure"):
