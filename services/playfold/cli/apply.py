@@ -22,7 +22,7 @@ from playfold.cli.saving import (
     wait_until_live,
 )
 
-# So that a deployment outlasts a gateway's restart.
+# Long enough to go on through a gateway's restart.
 _RETRY_SECONDS = 10
 _SUFFIXES = (".md", ".markdown", ".yaml", ".yml")
 

@@ -1,4 +1,4 @@
-"""Documents as they lie on disk: their names and types, and code that is kept in a file apart."""
+"""Reads documents from disk: their names, their types, and any code in a `.ts` file beside them."""
 
 import os
 import re
@@ -33,7 +33,7 @@ class Document:
     name: str
     type: str
     source: str
-    """As it is saved: with the code, if that is in `code_file`."""
+    """The text to save. If there is a `code_file`, its code is appended to the front matter."""
     code_file: Path | None = None
     code_line: int = 0
     """The line of the source on which that file's code begins."""
@@ -47,7 +47,7 @@ class Document:
                 front_matter, body = sections.split(source)
                 code = read_document(code_file)
                 if not body.text.strip():
-                    # Blank lines stand in for whatever came before, so that no line moves.
+                    # Blank lines replace whatever preceded the front matter, to keep line numbers.
                     heading = (
                         "\n" * (front_matter.first_line - 2) + f"---\n{front_matter.text}---\n"
                     )
@@ -70,7 +70,7 @@ class Document:
         return [{"file": str(file), **error, "line": line} for error, file, line in placed]
 
     def by_line(self, refusal: Refusal) -> Refusal:
-        """The refusal told by the lines of the document's files, if it names any."""
+        """Rewrites a refusal as `file:line:column: detail` lines, if its errors have lines."""
         lines = error_lines(self.located((refusal.problem or {}).get("errors", ())))
         return Refusal("\n".join(lines), refusal.problem) if lines else refusal
 
@@ -85,7 +85,7 @@ def refuse_errors(located: list[dict[str, Any]]) -> None:
 
 
 def files_in(directory: Path) -> Iterator[Path]:
-    """At any depth, in order, through links, leaving out hidden ones and those of packages."""
+    """Every file under a folder, sorted. Follows links. Skips hidden files and `node_modules`."""
 
     def refuse(error: OSError) -> None:
         raise Refusal(f"{error.filename}: {error.strerror}.")

@@ -37,7 +37,7 @@ class ReadOptions:
             message = "Give both or neither. Only with --format kcat is --type enough."
             raise typer.BadParameter(message, param_hint="--type and --source")
         for option, text in (("--type", self.type), ("--source", self.source)):
-            # Python gives an argument's bytes that are not UTF-8 as halves of surrogate pairs.
+            # Python gives an argument's bytes that are not UTF-8 as lone surrogates.
             if text is not None and (not text or text.encode(errors="replace").decode() != text):
                 raise typer.BadParameter("Give UTF-8 text that is not empty.", param_hint=option)
 

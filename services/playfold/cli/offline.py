@@ -34,7 +34,7 @@ from playfold.platform.problems import Conflict
 
 @dataclass(frozen=True, slots=True)
 class _FileRecord:
-    """An event of a file, as it would be if the file were all of a history."""
+    """An event of a file, with the methods of a Kafka record. Its offset is its index."""
 
     index: int
     text: bytes
@@ -57,7 +57,7 @@ class _FileRecord:
 
 
 class Function(NamedTuple):
-    """A sound recall function, and those that it looks up."""
+    """A recall function that has passed the checker, and the functions that it looks up."""
 
     name: str
     document: RecallDocument

@@ -11,9 +11,9 @@ from playfold.engine.documents.recall import parse_recall
 
 
 def in_order_of_lookups(sound: Sequence[Document], saved: Mapping[str, bool]) -> list[Document]:
-    """`saved` says of each recall function that the playbook has whether it has keys.
+    """Sorts checked documents. Refuses them all if a lookup would fail, so that none is saved.
 
-    Refuses them all if a lookup would fail, so that none is saved.
+    `saved` maps each recall function that the playbook already has to whether it is keyed.
     """
     recalls = {document.name: document for document in sound if document.type == "recall"}
     parsed = {name: parse_recall(one.source, stored=True) for name, one in recalls.items()}
@@ -29,7 +29,7 @@ def in_order_of_lookups(sound: Sequence[Document], saved: Mapping[str, bool]) ->
 
 
 def _sorted(needs: dict[str, set[str]], saved: Mapping[str, bool]) -> list[str]:
-    """A cycle is broken at a function that can be looked up already."""
+    """Sorts topologically. A cycle is broken at a function that is already saved and keyed."""
     while True:
         try:
             return list(TopologicalSorter(needs).static_order())

@@ -63,7 +63,8 @@ class Saving:
     ) -> list[Document]:
         """The documents in an order to save them in. Refuses them all if any has a problem.
 
-        `hint` follows the refusal of a name. `retiring` names recall functions that are to go.
+        `hint` is appended to the message about an invalid name. `retiring` names the recall
+        functions that are about to be retired, and so cannot be looked up.
         """
         _check_names(documents, hint)
         errors = []
@@ -107,7 +108,7 @@ class Saving:
         quiet: bool,
         only_changed: bool = False,
     ) -> list[Definition]:
-        """In the order that `checked` gave."""
+        """Saves the documents, which must be in the order that `checked` returned."""
         saved: list[Definition] = []
         for document in documents:
             earlier = self.active.get((document.type, document.name))
@@ -117,7 +118,7 @@ class Saving:
             if rolling and "lookups" in document.source:
                 from playfold.cli.save_order import looked_up_by  # Slow to import.
 
-                # Or it would answer from the old versions of the views that it looks up.
+                # Wait, or it would answer from the old versions of the views that it looks up.
                 needed = looked_up_by(document)
                 first = [one for one in saved if one.type == "recall" and one.name in needed]
                 wait_until_live(self.client, self.playbook, first, documents)
@@ -192,8 +193,8 @@ def wait_until_live(
 ) -> dict[str, Standing]:
     """Waits until the view of each recall function is live, and returns the standings by name.
 
-    Any that cannot be live are refused together, once the others are. A stall is told by the lines
-    of its document's files, if that is given.
+    If some cannot become live, it waits for the others and then raises one `Refusal` for them all.
+    With `documents`, a stall's message names the file and line.
     """
     waiting = {one.name: one for one in definitions if one.type == "recall"}
     files = {document.name: document for document in documents if document.type == "recall"}
@@ -227,7 +228,7 @@ def refuse_together(refusals: Collection[Refusal]) -> None:
 def _require_progress(
     definition: Definition, whole: Standing | None, document: Document | None
 ) -> Standing:
-    """The standing of the function's latest build."""
+    """Returns the latest build's standing. Raises `Refusal` if that will not become live."""
     name, standing = definition.name, whole and (whole.rolling or whole)
     if whole is None or standing is None or standing.version > definition.version:
         raise Refusal(f"{name} was retired or saved again before it was live.")

@@ -88,7 +88,7 @@ def types(
     except Flawed as refusal:
         return refuse_errors(document.located(flaw.as_json() for flaw in refusal.flaws))
     if document.code_file:
-        # Added to the code's own module, they need no import there, and meet no other document's.
+        # Declared inside the code's module, they need no import and clash with no other document's.
         module = json.dumps(f"./{document.code_file.name}")
         inside = indent(re.sub("^declare ", "", declarations, flags=re.MULTILINE), "  ")
         declarations = f"export {{}};\n\ndeclare module {module} {{\n{inside}}}\n"

@@ -18,7 +18,7 @@ NewEvent = Mapping[str, Any] | bytes
 
 EVENT_STREAM = "text/event-stream"
 
-# What httpx, and the gateway's HTTP parser, take.
+# The longest path and query that both httpx and the gateway's HTTP parser accept.
 _MAX_TARGET = 65_000
 
 
@@ -49,7 +49,7 @@ class Pages(Generic[R]):
     limit: int | None = None
     """How many items to give in all."""
     shared: tuple[str, ...] = ()
-    """The members of a page that each of its items is given too."""
+    """Fields of the page, such as its position, that are copied into each of its items."""
 
     def page(self, cursor: str | None) -> Call[tuple[list[R], str | None]]:
         return Call("GET", target(self.route, {**self.parameters, "cursor": cursor}), self._read)

@@ -12,7 +12,7 @@ _PREVIEW_SECONDS = 300
 def preview_erasure(
     playbook: str, *, subjects: Sequence[str] = (), values: Sequence[str] = ()
 ) -> Call[ErasurePreview]:
-    """What `erase` would take now. It changes nothing."""
+    """What `erase` would remove now. It changes nothing."""
     path, body = route("playbooks", playbook, "erasures", "preview"), _terms(subjects, values)
     return Call("POST", path, reading(ErasurePreview), body, wait=_PREVIEW_SECONDS)
 

@@ -1,4 +1,4 @@
-"""Each operation, written once. Both clients make their methods from these."""
+"""The operations on playbooks, events, definitions and runs, for both clients."""
 
 from collections.abc import Iterable
 from typing import Any, Literal

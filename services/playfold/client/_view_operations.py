@@ -38,7 +38,7 @@ def watch(
     min_version: int | None = None,
     max_age: float | None = None,
 ) -> Watch:
-    """The answer, and again whenever it changes. A refusal that may pass is given, not raised."""
+    """Yields the answer whenever it changes. A temporary refusal is yielded, not raised."""
     freshness = _freshness(after, previous, min_version, max_age)
     return Watch(_answer_target(playbook, name, input, freshness))
 

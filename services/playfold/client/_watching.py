@@ -23,7 +23,7 @@ def is_event_stream(reply: httpx.Response) -> bool:
 class Watch:
     def __init__(self, target: str) -> None:
         self.call = Call("GET", target, _event_source, stream=True)
-        """Opens the stream, from where it has got to."""
+        """The request that opens the stream, or resumes it after the last answer."""
         self._provenance: dict[str, Any] = {}
         self._last: object = None
 
@@ -64,7 +64,7 @@ class Watch:
         return refused if self._is_news((refused.status, refused.detail)) else None
 
     def _is_news(self, news: object) -> bool:
-        """Each connection begins with how things are, which the caller may know already."""
+        """False for a repeat: after a reconnection, the server sends the current state again."""
         known, self._last = self._last, news
         return news != known
 

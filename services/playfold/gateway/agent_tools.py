@@ -12,7 +12,7 @@ MEMORY_TOOLS = (
     "memory_list",
     "instructions_propose",
 )
-"""These show an agent only trusted text, so they do not mark its run."""
+"""These return only trusted text, so a run that calls them has not read outside text."""
 
 OPERATIONS = (
     *("create_playbook", "list_playbooks", "get_playbook", "retire_playbook"),

@@ -29,7 +29,10 @@ MAX_PAGE_BYTES = 8 << 20
 EXCERPT_CHARACTERS = 256
 """Of an unreadable record's key, and of its value."""
 OFFSET_ATTRIBUTE = "offsetAttribute"
-"""Where a listed event has its own attribute `offset`. No attribute's name has a capital."""
+"""What a listing renames an event's own `offset` attribute to, since it adds the history's offset.
+
+No CloudEvents attribute has a capital in its name, so this one cannot clash.
+"""
 _SECONDS = 20
 
 
@@ -40,7 +43,7 @@ class Search:
     unreadable: bool
     newest_first: bool
     start: int | None
-    """The first offset to look at, going whichever way."""
+    """The first offset to look at: the highest if `newest_first`, and otherwise the lowest."""
     limit: int
 
 
@@ -152,7 +155,7 @@ async def browse(context: GatewayContext, id: str, search: Search) -> Listing[An
 async def read_in_time(
     context: GatewayContext, id: str, read: Callable[[History], Awaitable[T]]
 ) -> T:
-    """Reads a history for as long as a request may take, and anew if it is trimmed meanwhile."""
+    """Calls `read` with a time limit, and again if the history is trimmed while it reads."""
     playbook = await context.state.playbook(id)
     try:
         async with asyncio.timeout(_SECONDS):

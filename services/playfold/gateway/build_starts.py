@@ -15,7 +15,7 @@ _MOVES = 3
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """With neither, the catalog's own origin holds."""
+    """Where a new build begins. If both fields are None, the catalog chooses its usual origin."""
 
     origin: Origin | None = None
     continues: Continuation | None = None
@@ -27,16 +27,17 @@ class BuildStarts:
         self._state = context.state
 
     async def from_earliest(self, playbook: Playbook) -> Start:
-        """Accepts whatever the history has lost, and an empty one if its topic is gone."""
+        """Starts at the earliest event that is kept. Creates the topic again if it was deleted."""
         await self._state.cluster.create_history(playbook.id)
         return Start(origin=(await self._context.history(playbook)).origin)
 
     async def without_loss(
         self, playbook: Playbook, definition: Definition | None, usual: Origin
     ) -> Start:
-        """At the usual origin, or at the earliest event that is kept if that is later.
+        """Starts at the usual origin, or at the earliest event that is kept if that is later.
 
-        Refuses to replace a view that holds what dropped events gave it.
+        Refuses if the present view has folded events that have since been dropped, because the
+        new view would silently lack them.
         """
         if not playbook.trims:
             return Start()
@@ -54,7 +55,8 @@ class BuildStarts:
                 "lack them. Give `--continue` to start from the present view's state, or "
                 "`--from-earliest` to fold only the events that are kept.",
             )
-        # An origin gives up the segments before it. Only an operator may, if a gap cuts them off.
+        # Moving the origin abandons any segments before it. If a gap separates some from the rest
+        # of the history, that is for an operator to decide, with `--from-earliest`.
         segments = checkpoints.segments.get(playbook.id, {}).values()
         has_gap = any(segment.end <= history.start for segment in segments)
         return Start(origin=history.origin if is_dropped(usual) and not has_gap else None)
@@ -62,7 +64,7 @@ class BuildStarts:
     async def continuing(
         self, playbook: Playbook, definition: Definition, source: str, skip: frozenset[int]
     ) -> Start | None:
-        """From the state of the function's view, or None if it has none."""
+        """Starts from the state of the function's present view. None if there is no such state."""
         history = await self._context.history(playbook)
         await self._state.views.sync(playbook.partition)
         checkpoints = self._state.checkpoints
@@ -91,9 +93,10 @@ class BuildStarts:
     async def follow_drops(
         self, caller: str, playbook: Playbook, name: str, build_id: str, *, accepted: bool
     ) -> None:
-        """Moves a build that was to start at the earliest event, if that has just been dropped.
+        """Restarts a new build further on, if `keep_events` dropped its first events meanwhile.
 
-        One that replaces a state is moved only if the caller `accepted` the loss of events.
+        A save can race with the folder's retention. If the build replaces an existing view, it is
+        restarted only if the caller `accepted` the loss of events.
         """
         definition, checkpoints = playbook.definition(RECALL, name), self._state.checkpoints
         replaces_state = any(map(checkpoints.has_state, definition.lineage[:-1]))
@@ -118,9 +121,10 @@ class BuildStarts:
                 build_id = command.id
 
     async def _later_origin(self, playbook: Playbook, build: Build) -> Origin | None:
-        """Where the history now starts, if a new build's first events went as it was asked for.
+        """Where the history now starts, if the build needs earlier events. Otherwise None.
 
-        A folder that knows of a build keeps them, and has by then committed any earlier drop.
+        It first waits for the build's first checkpoint. From then on the folder keeps the events
+        that the build needs, and any earlier drop is committed.
         """
         checkpoints = self._state.checkpoints
         await self._state.views.changed.until(lambda: checkpoints.of(build), _BEGIN_SECONDS)
@@ -130,6 +134,7 @@ class BuildStarts:
         return history.origin if is_late else None
 
     async def _migrates(self, build: Build, source: str) -> bool:
+        """Whether the build's state has to be migrated for this source. Refuses if it cannot be."""
         engine, earlier = self._context.engine, build.version
         if await engine.folds_alike(earlier.source, source):
             return False

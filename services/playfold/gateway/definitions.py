@@ -100,7 +100,7 @@ class DefinitionInfo:
     lookups: list[str]
     standing: Standing | None
     schedule: ScheduleInfo | None
-    """How the triggers of an active workflow stand, if it has any."""
+    """The status of an active workflow's triggers, if it has any."""
     saved_at: str
     saved_by: str
 
@@ -142,7 +142,8 @@ class Definitions:
         definition = playbook.definition(type, name)
         playbook.require_active()
         if new.expected_version:
-            definition.require_active()  # Whoever saw that version may not know of its retirement.
+            # Do not revive it for a caller who may not know that it has been retired.
+            definition.require_active()
         seen = definition.current
         expected = new.expected_version or seen.number
         if (new.source, expected) == (seen.source, seen.number) and not definition.retired:
@@ -179,7 +180,7 @@ class Definitions:
         await self._state.current_catalog()
         playbook, definition = await self._state.recall(id, name)
         if how.skip:
-            # A slip of the finger must not silently drop an event that has yet to be published.
+            # A mistyped offset must not silently skip an event that has yet to be published.
             end = await self._state.cluster.end(self._state.history(playbook))
             if max(how.skip) >= end:
                 rule = f"The history ends at {end}, so it has no offset {max(how.skip)} to skip."
@@ -209,7 +210,7 @@ class Definitions:
         usual: Origin,
         skip: Sequence[int] = (),
     ) -> Start:
-        """A function that has no state to continue is built as if it had not been asked to."""
+        """Where the new build begins. `continue` is ignored if there is no state to continue."""
         if how.from_earliest:
             return await self._starts.from_earliest(playbook)
         start = None
@@ -231,7 +232,7 @@ class Definitions:
         await require_sound(self._context.checker, new.source, type)
         earlier = playbook.definitions.get((type, name)) if expected else None
         dry_run = isinstance(new, NewVersion) and new.dry_run
-        # What it looks up may be among the documents that are yet to be saved with it.
+        # A dry run does not check lookups: they may name functions that are about to be saved.
         if type == RECALL and not dry_run:
             await require_lookups(self._context.engine, playbook, name, new.source)
         command = SaveDefinition(
@@ -264,12 +265,16 @@ class Definitions:
     async def _with_view(
         self, save: SaveDefinition, playbook: Playbook, earlier: Definition | None, how: Deployment
     ) -> SaveDefinition:
-        """The command that says what becomes of the view, unless it is simply built again."""
+        """Adds to a save whether the view is kept, rolled or rebuilt, and where it starts.
+
+        A plain rebuild from the usual origin needs no more, so then this returns `save` itself.
+        """
         revision = partial(ReviseDefinition, **asdict(save))
         if earlier and (kept := self._build_to_keep(earlier, save.expected_version)):
             later = tuple(one.id for one in earlier.builds[earlier.builds.index(kept) + 1 :])
             if await self._serves(kept, save.source):
-                # If another build wins a race, this one rolls, and must not start any later.
+                # If another build begins first, the catalog makes this save a rolling build
+                # instead. That must start where the kept view did.
                 return revision(view="keep", abandons=later, origin=kept.origin if later else None)
         self._state.replica.catalog.check(revision(view="rebuild") if earlier else save)
         start = await self._start(playbook, earlier, save.source, how, playbook.origin)
@@ -282,22 +287,22 @@ class Definitions:
         )
 
     async def _serves(self, build: Build, source: str) -> bool:
-        """Whether the build's view is the one that this source would have."""
+        """Whether folding with this source would give the same view as the build has."""
         engine, own = self._context.engine, build.version.source
         if not await engine.folds_alike(own, source):
             return False
         if not (build.continues and build.continues.migrates):
             return True
-        # Until its copy is whole, it may start again, and needs its `migrate` for that.
+        # A build that is still copying its state may restart, and then needs the same `migrate`.
         same = await engine.migrate_outline(own) == await engine.migrate_outline(source)
         return same or self._state.checkpoints.has_state(build)
 
     def _build_to_keep(self, definition: Definition, expected: int) -> Build | None:
         """The build that a new version keeps if it folds alike.
 
-        It may return to the live view from a rolling build that has stalled, since that can no
-        longer take over. A stalled view is never kept, so that its stall is of the new source.
-        Nor is one that may hold erased data.
+        That is the latest build, or the live one beside it if the latest is rolling and has
+        stalled. A stalled build is never kept, so that a stall always refers to the current
+        source. Nor is a build that may hold erased data.
         """
         if definition.retired or definition.current.number != expected:
             return None

@@ -18,8 +18,8 @@ from playfold.gateway.context import GatewayContext
 
 MAX_TYPES = 200
 MAX_SAMPLE_BYTES = 32 << 10
-# A type's schema is inferred from its first events up to either of these, and then from a few
-# events of each page.
+# A type's schema is inferred from all its events until their count or size passes these limits,
+# and then from only the last few of each page.
 _ALL_EVENTS, _ALL_BYTES, _FEW = 5000, 2 << 20, 5
 
 
@@ -30,7 +30,7 @@ class EventType:
     sample: Any
     """Its latest event. Null if none is small enough."""
     schema: Any
-    """Of `data`. Null if no event has any."""
+    """The inferred schema of `data`. Null if no event has any."""
     always_has_data: bool
 
 
@@ -41,9 +41,9 @@ class EventTypes:
     next_cursor: None
     start: int
     end: int
-    """The offsets that were looked at: from the first up to the second."""
+    """The offsets from `start` up to `end`, exclusive, were read."""
     other_events: int
-    """How many have a type that the list has no room for."""
+    """How many events have a type that is not listed, because the list is full."""
 
 
 @dataclass(slots=True)
@@ -69,7 +69,7 @@ class _Seen:
 
 
 @dataclass(slots=True)
-class _Census:
+class _TypeCounts:
     seen: dict[str, _Seen] = field(default_factory=dict)
     others: int = 0
     duplicates: DuplicateIndex = field(default_factory=DuplicateIndex)
@@ -102,12 +102,12 @@ class _Census:
 
 
 async def list_event_types(context: GatewayContext, id: str) -> EventTypes:
-    return await read_in_time(context, id, _take_census)
+    return await read_in_time(context, id, _count_types)
 
 
-async def _take_census(history: History) -> EventTypes:
-    start, end, census = max(history.start, history.end - MAX_SEARCHED), history.end, _Census()
+async def _count_types(history: History) -> EventTypes:
+    start, end, counts = max(history.start, history.end - MAX_SEARCHED), history.end, _TypeCounts()
     async with aclosing(history.pages(start, end)) as pages:
         async for page in pages:
-            await asyncio.to_thread(census.add, page)
-    return EventTypes(await asyncio.to_thread(census.types), None, start, end, census.others)
+            await asyncio.to_thread(counts.add, page)
+    return EventTypes(await asyncio.to_thread(counts.types), None, start, end, counts.others)

@@ -59,7 +59,8 @@ async def publish(
 
     records = await read()
     if looked_up:
-        # Another gateway may have just saved one of them. Reading again then names the event.
+        # Another gateway may have just saved a definition that a subject names. If so, parsing
+        # again raises the refusal, which says which event it is.
         playbook = (await context.state.current_catalog()).playbook(id)
         if not looked_up.isdisjoint(playbook.definitions):
             records = await read()

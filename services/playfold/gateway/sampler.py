@@ -55,7 +55,7 @@ def _rate(before: _Reading | None, after: _Reading) -> float | None:
 
 
 class Sampler:
-    """Samples belong to a build, so a rebuild or a new version starts with none."""
+    """Samples belong to a build, so a view that is rebuilt starts with none."""
 
     def __init__(self, state: ServedState) -> None:
         self._state = state

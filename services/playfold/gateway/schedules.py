@@ -1,4 +1,4 @@
-"""How a workflow's triggers stand, as its definition shows it."""
+"""The status of a workflow's triggers, which is shown with its definition."""
 
 import time
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class EventTriggerInfo:
 @dataclass(frozen=True, slots=True)
 class ScheduleInfo:
     next_due: str | None
-    """Of `cron` or `every`."""
+    """When its `cron` or `every` trigger next starts a run."""
     events: EventTriggerInfo | None
 
 

@@ -30,7 +30,7 @@ from playfold.platform.strict_json import dump_json
 MAX_TRIALS = 2
 TRIAL_SECONDS = 60
 
-# A stalled view's filters are not those of the document that is tried from its stall.
+# A trial from a stall may have other filters than the stalled view, so it resets their counts.
 _NO_FILTER_ERRORS: dict[str, Any] = {
     "filter_errors": 0,
     "filter_given": (),

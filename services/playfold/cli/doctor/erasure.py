@@ -1,4 +1,4 @@
-"""Says what erasing a bot's text is worth on a cluster that lacks the settings for it."""
+"""Reports how long a bot's deleted text can stay on a cluster that lacks the needed settings."""
 
 from collections.abc import Collection, Mapping
 
@@ -24,8 +24,8 @@ def explain_erasure(
 ) -> None:
     """Reports the settings of the texts topic that are `refused`, or that brokers do not have.
 
-    With no deadline at all, nothing short of another cluster helps. So that is only a note until
-    the topic is `used`, and a deployment without bots can have a clean report.
+    If compaction has no deadline at all, the only remedy is another cluster. That is only a note
+    until the topic is `used`, so that a deployment without bots can have a clean report.
     """
     name, wanted = texts.name, texts.config
     for key, cost in _COSTS.items():

@@ -92,7 +92,7 @@ class _Checks:
         if unreported:
             keys = ", ".join(sorted(unreported))
             report.unchecked.append(f"Settings that the brokers do not report: {keys}.")
-        # Segments are found by their entries and checksums, so no service ever meets a stray there.
+        # Services read segments only at known offsets, so stray records in that topic do no harm.
         searched = own.keys() - {names.segments}
         readable = {name: found[name].partitions for name in searched if found[name].readable}
         checkpoints = Checkpoints()

@@ -1,4 +1,4 @@
-"""Holding what a principal may do to what its service needs."""
+"""Checks that a Kafka principal has the ACLs that its service needs."""
 
 from collections.abc import Mapping
 

@@ -24,7 +24,8 @@ class TrimmedHistory:
     playbook: Playbook
     topic: Topic
     start: int
-    """Taken before the views topic is read, since entries are committed before a trim."""
+    """The topic's start offset. It is read before the views topic, so that the entries of all the
+    segments before it are seen: a folder commits those before it trims."""
     drops_events: bool
     """Whether it has ever had `keep_events`, so that its first segments may be gone on purpose."""
 
@@ -37,7 +38,10 @@ async def check_trimming(
     segments: Topic,
     report: Report,
 ) -> None:
-    """`checkpoints` is whole for the `read_partitions` of the views topic."""
+    """Reports lost events, and trimming that is overdue.
+
+    `checkpoints` is complete only for the `read_partitions` of the views topic.
+    """
     unread: list[str] = []
     only_copies: dict[str, list[SegmentEntry]] = {}
     for name, history in histories.items():
@@ -73,7 +77,7 @@ def _retention(history: TrimmedHistory) -> str:
 
 
 def _accepted(history: TrimmedHistory) -> int:
-    """The position before which an operator has given the events up, for every view."""
+    """The earliest origin of any view. An operator has accepted the loss of events before it."""
     playbook = history.playbook
     origins = [build.origin for build in playbook.builds()] or [playbook.origin]
     return min(one.start if one.history_id == history.topic.id else 0 for one in origins)
@@ -142,9 +146,10 @@ async def _check_segments(
 async def _lost(
     cluster: Cluster, entries: list[SegmentEntry], ranges: Mapping[int, range]
 ) -> list[SegmentEntry]:
-    """Those outside the topic's offsets, or else the one that was stored first, if it differs.
+    """The entries whose segments are missing from the segments topic.
 
-    A topic that was recreated may have grown past the same offsets again.
+    A recreated topic may have grown past the same offsets again. So if every offset exists, this
+    also reads the oldest segment and compares its checksum.
     """
     located = {entry.location: entry for entry in entries if entry.location}
     if outside := [e for at, e in located.items() if at.offset not in ranges.get(at.partition, ())]:

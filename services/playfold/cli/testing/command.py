@@ -61,7 +61,7 @@ async def _run(files: list[tuple[Path, Path]], *, quiet: bool) -> "list[Outcome]
 
 
 def _test_files(path: Path) -> Iterator[Path]:
-    """A path that leads to no cases is a mistake, and must not pass for a success."""
+    """The case files for a path. Finding none is an error, so that a typo does not pass."""
     if path.is_dir():
         found = [file for file in files_in(path) if file.name.endswith(TEST_SUFFIXES)]
     elif path.name.endswith(TEST_SUFFIXES):

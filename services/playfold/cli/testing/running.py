@@ -100,7 +100,7 @@ async def _run(
 
 
 def _compared(emitted: list[dict[str, Any]], expected: list[dict[str, Any]]) -> list[Any]:
-    """Of each event, the members that the case names."""
+    """The emitted events, each reduced to the members that its expected event has."""
     names = chain(expected, repeat(("type", "subject", "data")))
     return [
         {name: event[name] for name in wanted if name in event}
@@ -113,7 +113,7 @@ def _worded(problem: Problem, document: Document) -> str:
 
 
 def _difference(expected: Any, actual: Any) -> str | None:
-    """The order of an object's members makes none."""
+    """A unified diff, or None if the values are equal. The order of members is ignored."""
     wanted, given = (_canonical(value).split("\n") for value in (expected, actual))
     if wanted == given:
         return None

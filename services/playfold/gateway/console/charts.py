@@ -23,7 +23,7 @@ class Scale:
         return cls(low, high) if low < high else cls(0, 1)
 
     def at(self, value: float) -> float:
-        # Divided first, since the distance between two floats can be too large for one.
+        # Divide first, since `high - low` can overflow a float.
         unit = max(-self.low, self.high)
         low, high = self.low / unit, self.high / unit
         return round(100 * (value / unit - low) / (high - low), 2)

@@ -16,7 +16,7 @@ _MAX_FIELDS = 256
 """Room for as many memories as a bot's page lists together."""
 _MEDIA = "application/x-www-form-urlencoded"
 
-# With the marks of direction and the spaces of no width that copying from a page can bring along.
+# Includes the direction marks and zero-width spaces that copying from a page can bring along.
 _SPACES = " \t\r\n\u00a0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _OFFSET = re.compile(r"#?\s?([0-9]+|[0-9]{1,3}(?:[,_\s][0-9]{3})+)")
 
@@ -53,7 +53,7 @@ async def read_form(request: Request) -> dict[str, str]:
 
 
 def search_text(typed: str | None) -> str | None:
-    """Without the spaces around it. In double quotes it is a JSON string, which keeps them."""
+    """Strips surrounding spaces. Text in double quotes is read as a JSON string, to keep them."""
     text = (typed or "").strip(_SPACES)
     if text.startswith('"'):
         with suppress(ValueError):

@@ -31,7 +31,7 @@ _HIDDEN = {"cursor": _OLD_LINK, "digest": _OLD_FORM, "expected_revision": _OLD_F
 _FOR_PROGRAMS = re.compile(
     r"/|In the request, |The parameter |The argument |The input does not match "
 )
-"""How a detail begins that names a parameter or a pointer."""
+"""Matches the start of an error message that names a parameter or a JSON pointer."""
 _ADVICE_FOR_PROGRAMS = re.compile(
     r" (?:To accept that, give a larger `_max_age`|Give `--continue`).*"
 )

@@ -30,7 +30,7 @@ def size(count: int) -> str:
 
 
 def duration(ms: int, *, exact: bool = False) -> str:
-    """In the largest unit that it fills, or if `exact`, that it is a whole number of."""
+    """Rounds down to the largest unit that fits. With `exact`, picks one that needs no rounding."""
     for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000)):
         if ms >= length and not (exact and ms % length):
             return f"{ms // length:,} {unit}"
@@ -53,7 +53,7 @@ def moment(time: str) -> Markup:
 
 
 def _finalize(value: object) -> object:
-    """Every text that a template prints passes here, so that none can be forgotten."""
+    """Jinja calls this on every value that it prints, so invisible characters always show."""
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 

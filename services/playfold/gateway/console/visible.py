@@ -21,7 +21,7 @@ _NO_BREAK_SPACES = "\u00a0\u202f"
 
 
 def visible(text: str) -> Markup:
-    # The mark has no attribute, so that it has no quote to end one that it is printed in.
+    # `<mark>` has no attributes, so it adds no quote that could end an HTML attribute around it.
     return Markup(_UNUSUAL.sub(_shown, escape(text)))
 
 

@@ -23,7 +23,7 @@ ALL = 1000
 
 
 class Refused(Exception):
-    """An operation's refusal, worded for a page. It is false, so a template can ask `if events`."""
+    """An operation's refusal, worded for a page. It is falsy, so a template can test a result."""
 
     def __init__(self, problem: dict[str, Any], *, of_input: bool = False) -> None:
         super().__init__(problem["detail"])

@@ -47,7 +47,7 @@ def routes(context: GatewayContext) -> APIRouter:
         try:
             call = await ReportedCall.read(request)
         except Problem:
-            # Something was read, and a report that cannot be made out does not vouch for it.
+            # The agent made some call, and its report is invalid. Assume that it read outside text.
             await runs.mark(caller, run, None)
             raise
         return await runs.report(caller, run, call)

@@ -10,7 +10,7 @@ from playfold.platform.http.operations import authenticate
 
 
 class Mcp:
-    """Imports the MCP SDK on the first request, since that takes half a second."""
+    """Serves `/mcp`. The SDK takes half a second to import, so that waits for the first request."""
 
     def __init__(self, app: FastAPI) -> None:
         self._app = app

@@ -172,5 +172,5 @@ async def overview(visit: Visit, playbook: str, bot: str, failure: Failure | Non
 
 
 def _state_of(bot: Any, memories: Any) -> str:
-    """A digest of the page's parts that do not refresh, so the page can tell when they are old."""
+    """A hash of the page's parts that do not refresh, so it can tell when they are out of date."""
     return xxh3_64_hexdigest(dump_json([bot, memories or None]))

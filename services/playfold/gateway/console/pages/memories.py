@@ -34,7 +34,7 @@ async def accept(visit: Visitor, playbook: str, bot: str) -> Response:
 
 @router.post("/delete")
 async def delete(visit: Visitor, playbook: str, bot: str) -> Response:
-    """Goes by each memory's state now: one that was shown as held may have been accepted since."""
+    """Uses each memory's current state: one that was shown as held may have been accepted since."""
     return await _confirm_and_decide(
         visit, playbook, bot, "delete", lambda memory: memory["state"] == "active"
     )
@@ -43,7 +43,7 @@ async def delete(visit: Visitor, playbook: str, bot: str) -> Response:
 async def _confirm_and_decide(
     visit: Visit, playbook: str, bot: str, step: str, erases: Callable[[Any], bool]
 ) -> Response:
-    """Asks first if the step would erase a memory in use, which `erases` says of a chosen one."""
+    """Accepts or deletes the chosen memories. Asks first if `erases` is true of any of them."""
     where = {"playbook": playbook, "bot": bot}
     await visit.call("get_bot", **where)  # Only the owner decides here.
     memories, seen = (await visit.get("memory_list", **where, limit=ALL))["items"], _seen(visit)

@@ -118,7 +118,7 @@ def _stream_address(
     fields: list[Field] | None,
     answer: Answer | Refused | None,
 ) -> str | None:
-    """Where the page hears that its answer has changed. None unless it asks a sound question."""
+    """The URL of the stream of this answer's changes. None unless a valid input was given."""
     if answer is None or (isinstance(answer, Refused) and answer.kind is None):
         return None
     input, previous = input_of(fields, visit.query), "previous" in visit.query or None

@@ -108,7 +108,7 @@ function announce(trouble) {
 }
 
 /** @param {string} trouble */
-function stopClaiming(trouble) {
+function markAllOutdated(trouble) {
   const since = `Not updated since ${updatedAt.toISOString().slice(11, 19)} UTC.`;
   for (const part of liveParts()) setOutdated(part, since);
   announce(trouble);
@@ -117,7 +117,7 @@ function stopClaiming(trouble) {
 /** Gives whether it succeeded. */
 async function refresh() {
   const parts = liveParts();
-  const overdue = setTimeout(stopClaiming, OVERDUE_MS, "The gateway is slow to answer.");
+  const overdue = setTimeout(markAllOutdated, OVERDUE_MS, "The gateway is slow to answer.");
   try {
     const page = await pageAgain();
     // A part that another script has replaced meanwhile may be newer than this page.
@@ -126,7 +126,7 @@ async function refresh() {
     announce(null);
     return true;
   } catch (error) {
-    stopClaiming(
+    markAllOutdated(
       error instanceof SignedOut
         ? "You are no longer signed in. Reload the page to sign in."
         : "This page has stopped updating. Reload it to see why.",
