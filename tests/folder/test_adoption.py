@@ -15,7 +15,7 @@ from playfold.engine.views.records import RECORDS, Announced, KeyedHead, build_k
 from playfold.folder.adoption import Adoption
 from playfold.platform.signals import alongside
 from tests.cli.archive.test_format import BEGIN
-from tests.cli.archive.test_importing import GOLDEN, cluster_of
+from tests.cli.archive.test_importing import GOLDEN
 from tests.harness.ingesting import Topic
 
 
@@ -51,7 +51,7 @@ def test_each_key_is_written_once_however_often_the_folder_or_the_import_began_a
     async def own_the_partition():
         due = asyncio.Event()
         playbook = Playbook(BEGIN, BEGIN.origin)
-        adoption = Adoption(playbook, checkpoints, cluster_of(alone), writer, due.set)
+        adoption = Adoption(playbook, checkpoints, alone.cluster(), writer, due.set)
 
         async def commit():
             await due.wait()

@@ -1,5 +1,6 @@
 """Views that start from an earlier build's state, in a history that has lost its first events."""
 
+import asyncio
 import itertools
 
 import pytest
@@ -8,6 +9,7 @@ from playfold.engine.catalog import commands
 from playfold.engine.catalog.erasures import pack_offsets
 from playfold.engine.history.erasure_terms import ERASURE_TERMS, ErasureTerms
 from playfold.gateway.context import stamp
+from playfold.platform.kafka.topics import for_erasures
 from tests.folder.test_histories import recreate
 from tests.harness.keyed import committed, events_for, keyed, live_keys
 from tests.harness.playbook import SUM, event, ok, recall, refusal
@@ -156,7 +158,8 @@ def test_an_erasure_that_continues_a_view_leaves_out_its_keys_or_stalls_without_
     deployment, prefix = playbook.deployment, playbook.deployment.prefix
     playbook.publish(*events_for(("bo", 1), ("ann", 2)))
     playbook.live("totals", TOTALS)
-    producer = deployment.producer()
+    producer, cluster = deployment.producer(), deployment.cluster()
+    asyncio.run(cluster.create(for_erasures(cluster.settings)))  # As a gateway would, when asked.
 
     def catalog():
         records = committed(deployment.bootstrap, f"{prefix}catalog")

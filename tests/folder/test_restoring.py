@@ -5,8 +5,7 @@ import asyncio
 from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.records import RECORDS, KeyedHead, encode_key, head_key, state_key
 from playfold.engine.views.serving.changelog import ViewsReader
-from playfold.platform.kafka import Cluster, ProducerRecord, Writer, topics
-from playfold.platform.settings import Settings
+from playfold.platform.kafka import ProducerRecord, Writer, topics
 from playfold.platform.signals import alongside
 from playfold.platform.store.directory import StateDirectory
 from playfold.platform.store.key_value import KeyValueStore
@@ -16,7 +15,7 @@ BUILD, KEYS = "shop/sum/b0", 50_000
 
 def test_a_cache_that_fails_before_a_head_is_read_loses_no_views(deploy, tmp_path, monkeypatch):
     deployment, write, failures = deploy(), KeyValueStore.write, [OSError("No space left")]
-    cluster = Cluster(Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix))
+    cluster = deployment.cluster()
     views, head = cluster.names.views, KeyedHead("live", "h", 9, 0, 9, 0, keys=KEYS, writes=KEYS)
     # As compaction leaves them: every key, and only then a head.
     records = [(f"{state_key(BUILD)}{n}", encode_key(b"1234")) for n in range(KEYS)]

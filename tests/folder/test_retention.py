@@ -7,9 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from playfold.platform.kafka import Cluster
 from playfold.platform.kafka.reader import Reader, RecordsDeleted
-from playfold.platform.settings import Settings
 from tests.folder.test_histories import recreate
 from tests.folder.test_segments import EVENTS, NUMBERS, entries, latest, numbered, rebuilds_whole
 from tests.harness.playbook import CHAIN, SUM, chain, event, ok, recall, refusal
@@ -62,7 +60,7 @@ def test_a_trimmed_topic_loses_nothing_even_with_no_view_to_read_it(playbook):
 
 def test_a_listing_is_whole_though_the_topic_is_trimmed_under_it(playbook):
     async def read_what_was_there():
-        cluster = Cluster(Settings(bootstrap=playbook.deployment.bootstrap))
+        cluster = playbook.deployment.cluster()
         with Reader(cluster.clients) as reader, pytest.raises(RecordsDeleted):
             await anext(reader.between((playbook.topic, 0), 0, 1))
 

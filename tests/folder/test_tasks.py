@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 
 from playfold.folder import bot_changes
 from playfold.folder.service import Folder
-from playfold.platform.kafka import Cluster, KafkaDown
-from playfold.platform.settings import Settings
+from playfold.platform.kafka import KafkaDown
 from playfold.platform.signals import alongside
 from tests.harness.bots import Bot
 from tests.harness.playbook import SUM, event
@@ -15,7 +14,7 @@ from tests.harness.waiting import eventually
 
 @asynccontextmanager
 async def folding(deployment):
-    cluster = Cluster(Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix))
+    cluster = deployment.cluster()
     folder = Folder(cluster)
     async with alongside(folder.run()):
         yield folder, cluster

@@ -13,6 +13,8 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 
 from playfold.cli.local.dev_stack import Service
+from playfold.platform.kafka import Cluster
+from playfold.platform.settings import Settings
 from tests.harness.models import ModelServer
 from tests.harness.playbook import Playbook
 
@@ -107,8 +109,14 @@ class Deployment:
         assert reply.status_code == 201, reply.text
         return Playbook(self, id, reply.json()["topic"])
 
+    def cluster(self):
+        """Playfold's own client of Kafka, for a test that runs part of a service in process."""
+        return Cluster(Settings(bootstrap=self.bootstrap, topic_prefix=self.prefix))
+
     def producer(self, **config):
         defaults = {"bootstrap.servers": self.bootstrap, "message.max.bytes": 4 << 20}
+        # A topic that it made would have the wrong settings, for every test that shares services.
+        defaults["allow.auto.create.topics"] = False
         # Else a batch that is retried, as a new topic's first may be, lands after the next one.
         if not config.keys() & {"enable.idempotence", "transactional.id"}:
             defaults["max.in.flight.requests.per.connection"] = 1

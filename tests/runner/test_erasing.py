@@ -16,10 +16,9 @@ from playfold.engine.views.serving.state import ServedState
 from playfold.gateway.bots.store import BotStore
 from playfold.gateway.context import GatewayContext
 from playfold.gateway.erasures import runs as erasing
-from playfold.platform.kafka import Cluster, Writer, topics
+from playfold.platform.kafka import Writer, topics
 from playfold.platform.kafka.topic_setup import alteration
 from playfold.platform.problems import Unavailable
-from playfold.platform.settings import Settings
 from playfold.platform.signals import alongside
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
@@ -37,7 +36,7 @@ ECHO = "---\nmodel: openai/small\n---\n{{ input.say }}\n"
 @asynccontextmanager
 async def eraser_of(deployment):
     """As one more gateway has it."""
-    cluster = Cluster(Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix))
+    cluster = deployment.cluster()
     with Writer(cluster.clients) as writer:
         state, run_store = ServedState(cluster), RunStore(cluster)
         bots = BotStore(state, writer)

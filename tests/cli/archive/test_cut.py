@@ -10,7 +10,6 @@ from playfold.engine.views.checkpoints import Checkpoints
 from playfold.engine.views.cursor_headers import cursor_header
 from playfold.engine.views.records import RECORDS, Announced, EmitCursor
 from playfold.ingest.cursor import CURSORS, Cursor
-from tests.cli.archive.test_importing import cluster_of
 from tests.harness.ingesting import Topic
 from tests.harness.playbook import event
 
@@ -32,7 +31,7 @@ def test_the_end_splits_no_transaction_and_the_cursors_cover_what_is_before_it(d
             producer.init_transactions(30)
             producer.begin_transaction()
         append(folder)
-        choosing = asyncio.create_task(choose_end(cluster_of(alone), "shop", 0, cursors, views))
+        choosing = asyncio.create_task(choose_end(alone.cluster(), "shop", 0, cursors, views))
         append(ingest)
         late = cursor_header("shop/@announced", RECORDS.encode(Announced(4)))
         append(folder, cursor_header("shop/@emit/sum", RECORDS.encode(emit)), late)

@@ -4,7 +4,6 @@ import asyncio
 
 from playfold.cli.archive.exporting import export_playbook
 from tests.cli.archive.shop import archive_cli, at
-from tests.cli.archive.test_importing import cluster_of
 from tests.folder.test_retention import fill, keep, listings, trimmed
 from tests.folder.test_segments import EVENTS, rebuilds_whole
 from tests.harness.playbook import SUM, event, ok
@@ -23,7 +22,7 @@ def test_records_that_are_trimmed_after_the_end_was_chosen_come_from_their_segme
         return [], []
 
     async def export():
-        return await export_playbook(cluster_of(stack), playbook.id, file, lambda *_: None)
+        return await export_playbook(stack.cluster(), playbook.id, file, lambda *_: None)
 
     monkeypatch.setattr("playfold.cli.archive.exporting.read_bots", trim_and_find_no_bots)
     assert asyncio.run(export()).records == EVENTS + 2

@@ -13,8 +13,6 @@ from playfold.cli.archive.format import ArchiveReader
 from playfold.cli.archive.importing import import_playbook
 from playfold.cli.output import Refusal
 from playfold.engine.catalog.commands import COMMANDS, BeginErasure, Origin
-from playfold.platform.kafka import Cluster
-from playfold.platform.settings import Settings
 from tests.cli.archive.shop import ECHO, archive_cli, at, seen
 from tests.harness.deployment import Deployment, cli
 from tests.harness.ingesting import Topic
@@ -38,15 +36,11 @@ def own(bootstrap, tmp_path_factory):
         yield deployment
 
 
-def cluster_of(deployment):
-    return Cluster(Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix))
-
-
 def run_import(deployment, id, on_progress=lambda doing, done, total: None):
     async def run():
         with GOLDEN.open("rb") as file:
             contents = inspect(reader := ArchiveReader(file))
-            await import_playbook(cluster_of(deployment), reader, contents, id, on_progress)
+            await import_playbook(deployment.cluster(), reader, contents, id, on_progress)
 
     asyncio.run(run())
 
@@ -191,7 +185,7 @@ def test_an_erasure_that_begins_during_an_export_leaves_no_file(deploy, tmp_path
             Topic.existing(alone, f"{alone.prefix}catalog").send((0, COMMANDS.encode(begin)))
 
     async def export(report):
-        await export_playbook(cluster_of(alone), "shop", folder / "shop.playfold", report)
+        await export_playbook(alone.cluster(), "shop", folder / "shop.playfold", report)
 
     for report in (begin_erasure, None):
         with pytest.raises(Refusal, match="An erasure has begun"):

@@ -4,14 +4,12 @@ from contextlib import aclosing
 
 from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.source import HistorySource
-from playfold.platform.kafka import Cluster
 from playfold.platform.kafka.reader import BATCH_BYTES
-from playfold.platform.settings import Settings
 from tests.harness.playbook import event
 
 
 def source_of(playbook, readers):
-    cluster, place = Cluster(Settings(bootstrap=playbook.deployment.bootstrap)), (playbook.topic, 0)
+    cluster, place = playbook.deployment.cluster(), (playbook.topic, 0)
     return HistorySource(
         cluster, place, Schemas(None, cluster, place, {}), asyncio.Semaphore(readers)
     )

@@ -18,8 +18,6 @@ from playfold.engine.views.serving.answers import Answers
 from playfold.engine.views.serving.snapshots import Freshness
 from playfold.engine.views.serving.state import ServedState
 from playfold.platform.clock import now_ms
-from playfold.platform.kafka import Cluster
-from playfold.platform.settings import Settings
 from playfold.platform.signals import alongside
 from playfold.platform.store import key_value, purger
 from playfold.platform.store.directory import StateDirectory, partition_prefix
@@ -136,7 +134,7 @@ def test_a_dropped_builds_answers_leave_the_memory(stack, playbook, tmp_path, mo
         playbook.live(name, recall("return view;", answer=f"return '{name}';"))
 
     async def cached_afterwards():
-        state = ServedState(Cluster(Settings(bootstrap=stack.bootstrap, topic_prefix=stack.prefix)))
+        state = ServedState(stack.cluster())
         async with Engine.of(1) as engine, alongside(state.run()):
             answers = Answers(state, engine)
             assert await state.views.changed.until(lambda: state.ready, 60)

@@ -56,7 +56,7 @@ def create(settings, specs):
 
 
 def config_of(deployment, name):
-    probes = Probes(Cluster(Settings(bootstrap=deployment.bootstrap)).clients)
+    probes = Probes(deployment.cluster().clients)
     return probes.settings([deployment.prefix + name])[deployment.prefix + name]
 
 

@@ -3,8 +3,6 @@
 import asyncio
 from unittest.mock import Mock
 
-from playfold.platform.kafka import Cluster
-from playfold.platform.settings import Settings
 from tests.harness.ingesting import Topic
 
 
@@ -13,7 +11,7 @@ def test_offsets_are_listed_only_for_a_topic_that_has_been_described_and_exists(
     present, absent = (Topic(deployment, 1).name, 0), (f"{deployment.prefix}absent", 0)
 
     async def calls():
-        cluster = Cluster(Settings(bootstrap=deployment.bootstrap))
+        cluster = deployment.cluster()
         admin = cluster._admin = Mock(wraps=cluster._admin)
         assert await cluster.ends([absent]) == {}
         assert not admin.list_offsets.called
