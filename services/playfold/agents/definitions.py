@@ -10,7 +10,7 @@ from playfold.agents.workflows.model import Workflow
 from playfold.engine.catalog.model import REASONING, RECALL, WORKFLOW, Playbook
 from playfold.engine.documents.flaws import Flaw, Flawed
 from playfold.engine.documents.lookups import lookup_flaws
-from playfold.engine.documents.recall import RecallDocument
+from playfold.engine.documents.recall import RecallDocument, parse_recall
 from playfold.engine.sandbox.checker import Checker
 from playfold.engine.sandbox.engine import DocumentCache, Engine
 from playfold.platform.problems import Cause, InvalidInput
@@ -75,7 +75,16 @@ async def _flaws(checker: Checker, source: str, type: str) -> list[Flaw]:
     return []
 
 
+def parse_stored(type: str, source: str) -> RecallDocument | ReasoningFunction | Workflow:
+    """Parses a document that some release accepted, whether or not this one would."""
+    if type == WORKFLOW:
+        return read_workflow(source, stored=True)
+    return (read_reasoning if type == REASONING else parse_recall)(source, stored=True)
+
+
 class Documents:
+    """As `parse_stored`, but cached, and in a thread."""
+
     def __init__(self, engine: Engine) -> None:
         self.recall = engine.document
         self.reasoning = DocumentCache(read_reasoning)

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from playfold.cli.archive.contents import inspect
 from playfold.cli.archive.format import ArchiveReader, BadArchive, Part
 from playfold.engine.catalog.commands import ImportBuild, Origin, RetirePlaybook
+from playfold.engine.catalog.model import RECALL
 from playfold.engine.views.records import RECORDS, Announced, Heartbeat
 from tests.cli.archive.test_format import read, written
 from tests.cli.archive.test_importing import GOLDEN
+from tests.engine.documents.test_recall import document, flaws_of
 
 FRAMES = read(GOLDEN.read_bytes())
 
@@ -57,3 +59,15 @@ def with_(kind, which=lambda record: True, **fields):
 def test_it_is_refused_with_its_place(frames, fault):
     with pytest.raises(BadArchive, match=rf"frame \d+, .*{fault}"):
         inspect(ArchiveReader(BytesIO(written(frames))))
+
+
+def test_a_definition_that_only_an_earlier_release_would_save_is_taken():
+    source = document("view: { initial: 1, schema: { type: string } }")
+    assert flaws_of(source)
+
+    def is_recall(record):
+        return getattr(record, "source", None) and record.type == RECALL
+
+    archive = written(with_(Part.CATALOG, is_recall, source=source))
+    definitions = inspect(ArchiveReader(BytesIO(archive))).playbook.definitions.values()
+    assert source in [version.source for one in definitions for version in one.versions]

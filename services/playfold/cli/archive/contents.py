@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from playfold.agents.bots.commands import TEXTS, Amendment
 from playfold.agents.bots.fold import Bots
-from playfold.agents.reasoning.document import read_reasoning
-from playfold.agents.workflows.document import read_workflow
+from playfold.agents.definitions import parse_stored
 from playfold.cli.archive.format import ArchiveReader, Frame, KeyedRecord, Part, too_new
 from playfold.engine.catalog.commands import (
     AddSource,
@@ -18,9 +17,8 @@ from playfold.engine.catalog.commands import (
     ImportChange,
 )
 from playfold.engine.catalog.fold import Catalog
-from playfold.engine.catalog.model import REASONING, RECALL, TYPES, WORKFLOW, Playbook
+from playfold.engine.catalog.model import RECALL, TYPES, Playbook
 from playfold.engine.documents.flaws import Flawed
-from playfold.engine.documents.recall import parse_recall
 from playfold.engine.events.resolved_schema import ResolvedSchema
 from playfold.engine.views.carried import CarriedRecord
 from playfold.engine.views.checkpoints import Checkpoints
@@ -45,11 +43,6 @@ Report = Callable[[str, int, int], None]
 
 _MAX_KEY_CHARACTERS = 300
 _MAX_POSITION = 10**12
-_PARSERS: dict[str, Callable[[str], object]] = {
-    RECALL: parse_recall,
-    REASONING: read_reasoning,
-    WORKFLOW: read_workflow,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,7 +172,7 @@ class _Checker:
             _require(type != RECALL or builds, f"{name} has no build before it")
             try:
                 for version in definition.versions:
-                    _PARSERS[type](version.source)
+                    parse_stored(type, version.source)
             except Flawed:
                 raise _Unfit(f"a version of {name} is not a document") from None
             ids = {build.id for build in definition.builds}
@@ -223,9 +216,8 @@ class _Checker:
     def _check_keys(self, build: str, head: KeyedHead, carried: CarriedRecord) -> None:
         before = self._checkpoints.heads.get(build)
         count = len(carried.keys) + (before.keys if isinstance(before, KeyedHead) else 0)
-        counts_agree = head.keys == head.writes == count and len(carried.keys) == len(
-            carried.states
-        )
+        each_has_a_state = len(carried.keys) == len(carried.states)
+        counts_agree = head.keys == head.writes == count and each_has_a_state
         _require(counts_agree and (carried.keys or not before), "its keys are not those it counts")
         keys = [*filter(None, [self._last_keys.get(build)]), *map(str.encode, carried.keys)]
         _require(all(map(bytes.__lt__, keys, keys[1:])), "its keys do not ascend")
