@@ -7,7 +7,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from playfold.engine.catalog.model import RECALL, Build, Definition, Playbook
-from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.source import HistorySource
 from playfold.engine.views import rebuild_queue as queue
 from playfold.engine.views.checkpoints import Write, tombstones
@@ -59,9 +58,8 @@ class PlaybookFolder:
         self._ends = EndOffsets()
         self._on_progress = on_progress
         self._recorded = self._committed.schemas.setdefault(playbook.id, {})
-        partition, registry = (self.topic, 0), playbook.created.schema_registry
-        self._schemas = Schemas(registry, context.cluster, partition, self._recorded)
-        source = HistorySource(context.cluster, partition, self._schemas, context.readers)
+        source = HistorySource.of(context.cluster, playbook, self._recorded, context.readers)
+        self._schemas = source.schemas
         directory = self._committed.segments.setdefault(playbook.id, {})
         self.sealer = Sealer(playbook.id, directory, segment_writer, on_progress)
         self.feed = Feed(playbook, source, self.sealer, context)

@@ -12,7 +12,6 @@ from playfold.engine.catalog.commands import Command, Origin
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.events.outgoing import Outgoing
 from playfold.engine.history.history import History
-from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.source import HistorySource
 from playfold.engine.sandbox.checker import Checker
 from playfold.engine.sandbox.engine import Engine
@@ -87,16 +86,15 @@ class GatewayContext:
 
     async def history(self, playbook: Playbook) -> History:
         state, checkpoints = self.state, self.state.checkpoints
-        cluster, partition = state.cluster, state.history(playbook)
-        extent = await cluster.extent(partition[0])
+        topic, _ = state.history(playbook)
+        extent = await state.cluster.extent(topic)
         if extent[1]:
             # Whatever let the topic be trimmed was committed before that.
             await asyncio.gather(state.replica.sync(), state.views.sync(playbook.partition))
             if playbook.trims and playbook.id not in checkpoints.retention:
                 raise Unavailable("starting", "No folder has listed the playbook's segments yet.")
         recorded = checkpoints.schemas.get(playbook.id, {})
-        schemas = Schemas(playbook.created.schema_registry, cluster, partition, recorded)
-        source = HistorySource(cluster, partition, schemas, self.readers)
+        source = HistorySource.of(state.cluster, playbook, recorded, self.readers)
         return History(source, playbook, extent, checkpoints.segments.get(playbook.id, {}).values())
 
     async def history_end(self, playbook: Playbook) -> Origin:

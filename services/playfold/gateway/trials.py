@@ -128,10 +128,10 @@ class Trials:
         try:
             async with (
                 asyncio.timeout(TRIAL_SECONDS),
-                aclosing(history.scan(folding.checkpoint.head.position)) as pages,
+                aclosing(history.scan(folding.checkpoint.head.position, end)) as pages,
             ):
                 while folding.checkpoint.head.position < end and not folding.checkpoint.head.stall:
-                    await folding.take((await anext(pages)).until(end))
+                    await folding.take(await anext(pages))
         except TimeoutError:
             raise Conflict(
                 "limit",

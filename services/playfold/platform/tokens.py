@@ -8,7 +8,6 @@ import hashlib
 import logging
 import os
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from msgspec import Meta, Struct
 
 from playfold.client._local_token import LOCAL_TOKEN_PREFIX, local_token_path, read_local_token
 from playfold.platform.access import ANONYMOUS, LOCAL_OWNER, Caller, Role
+from playfold.platform.files import replacing
 from playfold.platform.problems import CannotStart, Unauthenticated
 from playfold.platform.text import decode_text
 
@@ -167,19 +167,13 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _replace(path: Path, content: bytes) -> None:
     """A new file has the mode 0600, and one that exists keeps its own."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".tokens-", delete=False) as new:
-        try:
-            new.write(content)
-            new.flush()
-            os.fsync(new.fileno())
-            if path.exists():
-                old = path.stat()
-                os.fchmod(new.fileno(), old.st_mode)
-                if os.geteuid() == 0:  # The services must still be able to read it after sudo.
-                    os.fchown(new.fileno(), old.st_uid, old.st_gid)
-            Path(new.name).replace(path)
-        finally:
-            Path(new.name).unlink(missing_ok=True)
+    with replacing(path) as new:
+        new.write(content)
+        if path.exists():
+            old = path.stat()
+            os.fchmod(new.fileno(), old.st_mode)
+            if os.geteuid() == 0:  # The services must still be able to read it after sudo.
+                os.fchown(new.fileno(), old.st_uid, old.st_gid)
 
 
 def _read(path: Path) -> bytes:

@@ -44,6 +44,8 @@ def export(
         return fields, f"Exported {playbook} to {file}: {words}."
 
     with _about(file, "write"):
+        if file.exists() and not file.is_file():
+            raise Refusal(f"{file} is not a regular file. Give the name of one.")
         _run(run, bootstrap, topic_prefix, as_json)
 
 
@@ -77,9 +79,9 @@ def import_(
 
     if as_ is not None:
         check_name(as_, "/as")
-    if file.exists() and not file.is_file():
-        raise Refusal(f"{file} is not a regular file. An archive is read twice, so give one.")
     with _about(file, "read"):
+        if file.exists() and not file.is_file():
+            raise Refusal(f"{file} is not a regular file. An archive is read twice, so give one.")
         _run(run, bootstrap, topic_prefix, as_json)
 
 

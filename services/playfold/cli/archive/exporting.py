@@ -1,13 +1,10 @@
 """Writing an archive of a playbook that is in use."""
 
 import asyncio
-import os
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from itertools import chain
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from playfold.cli.archive import cut
 from playfold.cli.archive.bots import read_bots
@@ -23,7 +20,6 @@ from playfold.engine.catalog.imports import beginning
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.catalog.replica import CatalogReplica
 from playfold.engine.history.history import History
-from playfold.engine.history.schemas import Schemas
 from playfold.engine.history.segments import Segment
 from playfold.engine.history.source import HistorySource
 from playfold.engine.views.records import (
@@ -36,6 +32,7 @@ from playfold.engine.views.records import (
 from playfold.ingest.cursor import CURSORS
 from playfold.ingest.cursors_reader import CursorsReader
 from playfold.platform.clock import now_ms
+from playfold.platform.files import replacing
 from playfold.platform.kafka import Cluster
 from playfold.platform.names import new_id
 from playfold.platform.problems import Unavailable
@@ -60,27 +57,12 @@ async def export_playbook(cluster: Cluster, id: str, path: Path, report: Report)
             ingest = await stack.enter_async_context(following(CursorsReader(cluster)))
         export = _Export(cluster, catalog, playbook, ingest, report)
         export.require_no_erasure()
-        with _replacing(path) as file:
+        with replacing(path) as file:
             await export.write(file)
             contents = await asyncio.to_thread(inspect, ArchiveReader(file), report)
             await catch_up(cluster, catalog)
             export.require_no_erasure()
     return contents
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that only its owner can read, and that takes the path only if the block succeeds."""
-    if path.exists() and not path.is_file():
-        raise Refusal(f"{path} is not a regular file. Give the name of one.")
-    with NamedTemporaryFile(dir=path.parent, prefix=".playfold-export-", delete=False) as file:
-        try:
-            yield cast(BinaryIO, file)
-            file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).replace(path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
 
 
 class _Export:
@@ -191,7 +173,6 @@ class _Export:
                 f"No folder has listed the segments of {playbook.id} yet. Start one, and export "
                 "the playbook once its views are live."
             )
-        partition, recorded = (self._topic, 0), checkpoints.schemas.get(playbook.id, {})
-        schemas = Schemas(playbook.created.schema_registry, cluster, partition, recorded)
-        source = HistorySource(cluster, partition, schemas, asyncio.Semaphore(2))
+        recorded = checkpoints.schemas.get(playbook.id, {})
+        source = HistorySource.of(cluster, playbook, recorded, asyncio.Semaphore(2))
         return History(source, playbook, extent, checkpoints.segments.get(playbook.id, {}).values())

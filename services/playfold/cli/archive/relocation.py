@@ -22,7 +22,10 @@ S = TypeVar("S", bound=Struct)
 
 @dataclass(frozen=True, slots=True)
 class Relocation:
-    """Only the id of the history's last topic changes. What dates from an earlier one stays so."""
+    """Gives each record the new playbook's id, and the id of its new history topic.
+
+    If the exported history had been recreated, records that name its earlier topics keep those ids.
+    """
 
     exported: BeginImport
     playbook: str

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from typing import NoReturn
 
 from msgspec.structs import replace
 
@@ -14,14 +13,10 @@ from playfold.engine.history.directory import between
 from playfold.engine.history.history import History
 from playfold.engine.history.segment_reader import SegmentLost, SegmentReader
 from playfold.engine.history.segments import Segment, entry_of, seal, segment_end
-from playfold.platform.signals import alongside
+from playfold.platform.kafka.reader import RecordsDeleted
 
 _ATTEMPTS = 5
-_WATCH_SECONDS = 0.5
-
-
-class _Trimmed(Exception):
-    """The records that it was to read next have left the topic, so a segment has them now."""
+_RETRY_SECONDS = 0.5
 
 
 class SegmentCopier:
@@ -38,7 +33,7 @@ class SegmentCopier:
         self._look_again = look_again
         self._end = end
         self._write = write
-        self._position = self._scanned = history.start
+        self._position = history.start
         self._last: Segment | None = None
         """Held back, so that it can take in any offsets without records that follow it."""
 
@@ -48,11 +43,11 @@ class SegmentCopier:
             before = self._position
             try:
                 await (self._copy_sealed if self._sealed(history) else self._seal_rest)(history)
-            except (SegmentLost, _Trimmed):
+            except (SegmentLost, RecordsDeleted):  # The folder has moved them to a newer segment.
                 failures = failures + 1 if self._position == before else 0
                 if failures == _ATTEMPTS:
                     raise Overtaken(f"its events at {self._position} cannot be read") from None
-                await asyncio.sleep(failures * _WATCH_SECONDS)
+                await asyncio.sleep(failures * _RETRY_SECONDS)
             history = await self._look_again()
             if history.id != self._history.id:
                 raise Overtaken("its topic was recreated")
@@ -78,27 +73,15 @@ class SegmentCopier:
                 self._add(segment)
 
     async def _seal_rest(self, history: History) -> None:
-        unsealed, self._scanned = Page(self._position, self._position), self._position
-        async with alongside(self._watch(history)), aclosing(history.scan(unsealed.start)) as pages:
+        unsealed = Page(self._position, self._position)
+        async with aclosing(history.scan(self._position, self._end)) as pages:
             async for page in pages:
-                self._scanned = page.end
-                unsealed = Page.joined([unsealed, page.until(self._end)])
+                unsealed = Page.joined([unsealed, page])
                 while cut := segment_end(unsealed):
                     self._add_page(unsealed.until(cut))
                     unsealed = unsealed.since(cut)
-                if page.end >= self._end:
-                    break
         if unsealed.start < unsealed.end:
             self._add_page(unsealed)
-
-    async def _watch(self, history: History) -> NoReturn:
-        """A reader would wait for ever for records that are deleted."""
-        source = history.source
-        while True:
-            await asyncio.sleep(_WATCH_SECONDS)
-            topic, start, _ = await source.cluster.extent(source.partition[0])
-            if start > self._scanned or topic.id != history.id:
-                raise _Trimmed
 
     def _add_page(self, page: Page) -> None:
         if self._last and not len(page.records):

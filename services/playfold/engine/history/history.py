@@ -13,7 +13,7 @@ from playfold.engine.history.directory import SegmentEntry, between, consecutive
 from playfold.engine.history.pager import Pager
 from playfold.engine.history.segment_reader import SegmentLost, SegmentReader
 from playfold.engine.history.source import HistorySource
-from playfold.platform.kafka import Reader
+from playfold.platform.kafka import Batch, Reader
 from playfold.platform.kafka.reader import RecordsDeleted
 from playfold.platform.topic_metadata import TopicMetadata
 
@@ -48,47 +48,56 @@ class History:
         return Origin(self.id, self.start)
 
     async def pages(self, start: int, stop: int) -> AsyncGenerator[Page]:
-        """The records between two positions that it has. Duplicates are marked only if sealed.
+        """The records from `start` up to `stop`. Duplicates are marked only if sealed.
 
         Raises `RecordsDeleted` if the topic is trimmed meanwhile. A newer `History` then has them.
         """
-        try:
-            async with aclosing(self._sealed_pages(start, stop)) as pages:
-                async for page in pages:
-                    yield page
-        except SegmentLost as lost:
-            if lost.entry.location:
-                raise
-            raise RecordsDeleted(self.source.partition[0], lost.entry.start) from None
-        if (position := max(start, self._sealed_end)) >= stop:
-            return
-        async with self.source.readers:
-            with Reader(self.source.cluster.clients) as reader:
-                async for batch in reader.between(self.source.partition, position, stop):
-                    page = await self.source.decode(self.id, position, batch)
-                    position = page.end
-                    yield self._erasures.applied_to(page.until(stop), self.id)
-
-    async def scan(self, start: int) -> AsyncGenerator[Page]:
-        """The pages from `start` on, as a view gets them. Past the last, it waits for the next."""
-        end = self._sealed_end
-        async with aclosing(self._sealed_pages(start, end)) as pages:
+        async with aclosing(self._sealed_pages(start, stop)) as pages:
             async for page in pages:
                 yield page
+        position = max(start, self._sealed_end)
+        async with aclosing(self._batches(position, stop)) as batches:
+            async for batch in batches:
+                page = await self.source.decode(self.id, position, batch)
+                position = page.end
+                yield self._erasures.applied_to(page.until(stop), self.id)
+
+    async def scan(self, start: int, stop: int) -> AsyncGenerator[Page]:
+        """As `pages`, but with every duplicate marked, as views get them. Slower to start."""
+        async with aclosing(self._sealed_pages(start, stop)) as pages:
+            async for page in pages:
+                yield page
+        if (end := self._sealed_end) >= stop:
+            return
         with TemporaryDirectory(prefix="playfold-scan-", ignore_cleanup_errors=True) as directory:
             pager = await Pager.after(self._segments, self.sealed, self.id, end, Path(directory))
-            async with aclosing(self.source.batches(end)) as batches:
+            async with aclosing(self._batches(end, stop)) as batches:
                 async for batch in batches:
                     page = await pager.page(batch)
                     await pager.index.spill(pager.index.count)
                     if page.end > start:
-                        yield self._erasures.applied_to(page.since(start), self.id)
+                        yield self._erasures.applied_to(page.since(start).until(stop), self.id)
 
     @property
     def _sealed_end(self) -> int:
         return self.sealed[-1].end if self.sealed else self.start
 
     async def _sealed_pages(self, start: int, stop: int) -> AsyncGenerator[Page]:
-        async with aclosing(self._segments.segments(between(self.sealed, start, stop))) as segments:
-            async for segment in segments:
-                yield self._erasures.applied_to(segment.page().since(start).until(stop), self.id)
+        entries = between(self.sealed, start, stop)
+        try:
+            async with aclosing(self._segments.segments(entries)) as segments:
+                async for segment in segments:
+                    page = segment.page().since(start).until(stop)
+                    yield self._erasures.applied_to(page, self.id)
+        except SegmentLost as lost:
+            if lost.entry.location:
+                raise
+            # It was not yet stored when this history was taken, and the topic was trimmed since.
+            raise RecordsDeleted(self.source.partition[0], lost.entry.start) from None
+
+    async def _batches(self, start: int, stop: int) -> AsyncGenerator[Batch]:
+        if start < stop:
+            async with self.source.readers:
+                with Reader(self.source.cluster.clients) as reader:
+                    async for batch in reader.between(self.source.partition, start, stop):
+                        yield batch

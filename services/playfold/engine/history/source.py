@@ -3,13 +3,15 @@
 import asyncio
 import time
 from bisect import bisect_left
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import Self, cast
 
-from playfold.engine.events.event import Record, UnknownSchema
+from playfold.engine.catalog.model import Playbook
+from playfold.engine.events.event import Record, SchemaId, UnknownSchema
 from playfold.engine.events.page import Page
 from playfold.engine.events.page_reader import read_page
+from playfold.engine.events.resolved_schema import ResolvedSchema
 from playfold.engine.history.schemas import Schemas
 from playfold.platform.kafka import Batch, Cluster, Reader, TopicPartition
 
@@ -27,6 +29,19 @@ class HistorySource:
     schemas: Schemas
     readers: asyncio.Semaphore
     """Bounds the Kafka consumers, and so the memory, of the sources that share it."""
+
+    @classmethod
+    def of(
+        cls,
+        cluster: Cluster,
+        playbook: Playbook,
+        recorded: Mapping[SchemaId, ResolvedSchema],
+        readers: asyncio.Semaphore,
+    ) -> Self:
+        """`recorded` is what the playbook's Schema Registry has already answered."""
+        partition = cluster.names.history(playbook.id), 0
+        schemas = Schemas(playbook.created.schema_registry, cluster, partition, recorded)
+        return cls(cluster, partition, schemas, readers)
 
     async def batches(self, position: int) -> AsyncGenerator[Batch]:
         """The topic's records from this position on. Past the last, it waits for the next."""

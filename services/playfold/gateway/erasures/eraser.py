@@ -141,10 +141,10 @@ class Eraser:
             await asyncio.sleep(0.1)
 
     async def _terms(self, erasure: Erasure) -> ErasureTerms | None:
-        await self._cluster.create(
-            topics.for_erasures(self._cluster.settings)
-        )  # If it was deleted.
-        return await read_terms(self._cluster, erasure.id)
+        if (terms := await read_terms(self._cluster, erasure.id)) is None:
+            # Someone may have deleted the topic, to which the erasure's end is still to be written.
+            await self._cluster.create(topics.for_erasures(self._cluster.settings))
+        return terms
 
     async def _search(
         self, playbook: Playbook, erasure: Erasure, asked_at: Origin, stored: ErasureTerms

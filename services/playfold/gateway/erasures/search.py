@@ -139,7 +139,7 @@ class ViewSearch:
         return await asyncio.to_thread(lambda: any(selector.select(p).events for p in found.pages))
 
     def _continuation(self, definition: Definition) -> Continuation | None:
-        """As the latest build continues another, until it has a state of its own to go on from."""
+        """Whose state the replacement starts from: the latest build's, once that has any."""
         latest = definition.builds[-1]
         if self._checkpoints.has_state(latest):
             return Continuation(latest.id, migrates=False)

@@ -32,7 +32,7 @@ def create_app(
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.tokens = None  # Until `guard`: a folder, a runner and an ingest have no public port.
+    app.state.tokens = None  # `guard` sets them, in a service that has more than probes.
     BUILD.info({"version": app.version})
     READY.set_function(lambda: not_ready() is None)
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from playfold.platform.kafka.clients import Clients, KafkaDown
@@ -30,14 +30,19 @@ def group_named(clients: Clients, group: str) -> object:
 async def committed_offsets(
     clients: Clients, group: str, tps: Sequence[TopicPartition]
 ) -> list[int]:
-    """In the order of `tps`, with 0 where the group has none. Raises `KafkaDown`."""
+    """As `read_offsets`, with a consumer and a thread of its own."""
 
-    def ask() -> list[KafkaPartition]:
+    def ask() -> list[int]:
         with closing(clients.consumer({}, {"group.id": group})) as consumer:
-            return consumer.committed([KafkaPartition(*tp) for tp in tps], _OFFSETS_SECONDS)
+            return read_offsets(consumer, group, tps)
 
+    return await asyncio.to_thread(ask)
+
+
+def read_offsets(consumer: Consumer, group: str, tps: Sequence[TopicPartition]) -> list[int]:
+    """In the order of `tps`, with 0 where the group has none. It blocks, and raises `KafkaDown`."""
     try:
-        found = await asyncio.to_thread(ask)
+        found = consumer.committed([KafkaPartition(*tp) for tp in tps], _OFFSETS_SECONDS)
     except KafkaException as error:
         raise KafkaDown(f"read the offsets of {group}", error) from None
     if failure := next((tp.error for tp in found if tp.error), None):

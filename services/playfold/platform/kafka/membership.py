@@ -7,11 +7,11 @@ from confluent_kafka import Consumer, KafkaException
 from confluent_kafka import TopicPartition as KafkaPartition
 
 from playfold.platform.kafka.clients import Clients, ClientThread, KafkaDown, log
+from playfold.platform.kafka.groups import read_offsets
 from playfold.platform.kafka.reader import Message, TopicPartition
 
 SESSION_SECONDS = 6
 """The least that brokers accept by default."""
-_COMMITTED_SECONDS = 5
 
 
 class Membership:
@@ -58,15 +58,8 @@ class Membership:
 
     async def committed(self, tp: TopicPartition) -> int:
         """The group's offset, once no open transaction can change it; 0 if it has none."""
-        try:
-            (found,) = await self._thread.call(
-                self._consumer.committed, [KafkaPartition(*tp)], _COMMITTED_SECONDS
-            )
-        except KafkaException as error:
-            raise KafkaDown(f"read the offsets of {self._group}", error) from None
-        if found.error:
-            raise KafkaDown(f"read the offsets of {self._group}", found.error)
-        return max(0, found.offset)
+        (offset,) = await self._thread.call(read_offsets, self._consumer, self._group, [tp])
+        return offset
 
     def _poll(self) -> Message | None:
         self._rebalanced = False

@@ -22,6 +22,7 @@ from playfold.platform.kafka.topic_settings import (
     COMPACTION_LAG,
     ERASURE,
     IN_SYNC,
+    POLICY,
     TUNING,
     choices,
     differing,
@@ -102,11 +103,11 @@ class TopicSetup:
         """
         actual = reported(await self._settings_of(name))
         wrong = differing(wanted, actual, replicas)
-        if "cleanup.policy" in wrong:
+        if POLICY in wrong:
             raise Conflict(
                 "taken",
-                f"The topic {name} exists with cleanup.policy={actual['cleanup.policy']}, so it "
-                f"may have lost records. It needs {wanted['cleanup.policy']}: delete it, or use "
+                f"The topic {name} exists with cleanup.policy={actual[POLICY]}, so it "
+                f"may have lost records. It needs {wanted[POLICY]}: delete it, or use "
                 "another name.",
             )
         if (needs := needed(wrong)) and (error := await self._alter(name, needs)):

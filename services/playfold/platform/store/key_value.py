@@ -31,9 +31,12 @@ READ_CACHE_BYTES = 96 << 20
 
 Items = Iterator[tuple[bytes, bytes]]
 
-# Once slow steps of scans add up to the second of these, their span is compacted, though at most
-# once in the third.
-_SLOW_STEP_SECONDS, _SLOW_SECONDS, _COMPACT_SECONDS = 0.001, 1.0, 60.0
+_SLOW_STEP_SECONDS = 0.001
+"""A step of a scan that takes longer than this is slow."""
+_SLOW_SECONDS = 1.0
+"""Once slow steps add up to this, the span that is being scanned is compacted."""
+_COMPACT_SECONDS = 60.0
+"""The least time between two such compactions."""
 
 
 class StoreLost(Unavailable):
