@@ -133,6 +133,19 @@ def test_a_record_that_gives_no_event_is_refused_with_its_line_and_cause(content
     assert (fault.value.line, words in fault.value.message) == (2, True), fault.value
 
 
+@pytest.mark.parametrize("depth", [560, 5000])
+def test_the_size_of_a_read_does_not_decide_whether_an_unused_member_is_too_deep(depth):
+    content = line(unused="DEEP").replace(b'"DEEP"', b"[" * depth + b"]" * depth)
+
+    def outcome(step):
+        try:
+            return events(content, step=step)
+        except BadEventFile as fault:
+            return fault.line
+
+    assert all(outcome(step) == outcome(len(content)) for step in range(1, 1000, 25))
+
+
 def test_playfolds_own_events_are_read_for_a_trial():
     content = line(event_text(type="memory_kept"))
     assert events(content, None, announced=True)[0]["type"] == "memory_kept"

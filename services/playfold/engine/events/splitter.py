@@ -174,9 +174,11 @@ def end_of_container(text: bytes, start: int) -> int | None:
         with suppress(ValueError):
             levels = accumulate(memoryview(steps).cast("b"))
             return start + indexOf(levels, -depth) + 1
+        # Depth is judged only after a whole block, so that it cannot matter where a read ended.
+        is_whole = start + size <= len(text)
         start += len(block)
         depth += steps.count(1) - steps.count(0xFF)
-        if depth > MAX_DATA_DEPTH + 1 or ord("\n") in b"".join(strings):
+        if (is_whole and depth > MAX_DATA_DEPTH + 1) or ord("\n") in b"".join(strings):
             return _end_of_character(text, start)
         in_string ^= len(parts) % 2 == 0
         size = min(2 * size, _LARGEST_BLOCK)
