@@ -43,6 +43,10 @@ def page_of(*values):
         json.dumps({"note": "Call\ncust-1"}).encode()[:-1],
         b'{"id": "1", "source": "/", "type": "t", "data": {"to": 5550100, "to": null}}',
         b'{"to": "cust-1", "to": null}',
+        event({"payload": json.dumps({"mail": "zoë@example.com"})}),
+        event({"output": json.dumps(["Call\ncust-1"])}, **OF_A_RUN),
+        b'{"data_base64": "%b"}' % b64encode("zoë@example.com".encode()),
+        b'{"data_base64": "%b' % b64encode("zoë@example.com and so on".encode())[:25],
     ],
 )
 def test_it_is_found(record):
@@ -58,6 +62,7 @@ def test_it_is_found(record):
         event("zoë@example.community"),
         event([15550100, 0.5550100]),
         event(1, id="5550100"),
+        event({"output": r"C:\ncust-1"}, **OF_A_RUN),
         event({"output": ["cust-10", "cust-1-b", 42, "12:42:00"]}, **OF_A_RUN),
         b"cust-12 and 420",
         b'{"total": 42}',

@@ -20,6 +20,8 @@ from playfold.engine.events.unreadable import UnreadableRecord
 # A letter or digit of a script that puts spaces between its words. From U+2E80 on, most do not.
 _IN_A_WORD = r"[^\W_\u2e80-\uffff]"
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+_BEGINS_AS_JSON = re.compile(r'\s*[\[{"]').match
+_BASE64_DATA = re.compile(rb'"data_base64"\s*:\s*"([A-Za-z0-9+/]*)')
 _BINARY = re.compile("[\0-\x08\ufffd]").search
 # Attributes that are not searched. Many unrelated events share their values, so a match would erase
 # far too much. `data_base64` is decoded, and searched apart.
@@ -114,7 +116,8 @@ class Terms:
 
     def _in_unreadable(self, text: bytes) -> bool:
         record = UnreadableRecord.from_json(text)
-        parts = record.key, record.value, *(value for _, value in record.headers)
+        parts = [record.key, record.value, *(value for _, value in record.headers)]
+        parts += map(_decoded_base64, _BASE64_DATA.findall(record.value or b""))
         # A key or header of digits alone is a whole string, though it would parse as a number.
         return any(part in self.all.encoded or self.all.in_bytes(part) for part in parts if part)
 
@@ -148,11 +151,19 @@ def _unescaped(text: str) -> str:
     return _JSON_ESCAPES.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
 
 
+def _decoded_base64(text: bytes) -> bytes:
+    """Takes it without its padding, and cut short anywhere."""
+    return b64decode(text + b"A" * (-len(text) % 4))[: len(text) * 3 // 4]
+
+
 def _leaves(value: Any) -> Iterator[str]:
     waiting = [value]
     while waiting:
         match waiting.pop():
             case str() as leaf:
                 yield leaf
+                # A string may hold JSON of its own, as an outbox row does, with its own escapes.
+                if "\\" in leaf and _BEGINS_AS_JSON(leaf):
+                    yield _unescaped(leaf)
             case list() | tuple() as elements:
                 waiting += elements
