@@ -11,6 +11,7 @@ from playfold.engine.catalog.commands import (
     RetirePlaybook,
     ReviseDefinition,
     SaveDefinition,
+    SetRetention,
 )
 from playfold.engine.catalog.fold import Catalog
 from playfold.engine.views import rebuild_queue as queue
@@ -73,6 +74,12 @@ def test_a_refused_command_changes_nothing(command, kind):
         catalog.apply(command)
 
     assert (refusal.value.kind, repr(playbook)) == (kind, before)
+
+
+def test_two_changes_of_retention_that_race_do_not_undo_each_other():
+    ages = [(1000, 9000), (None, 0), (2000, None)]
+    _, playbook = shop(*(SetRetention(next(ids), 0, "owner", "shop", *two) for two in ages))
+    assert (playbook.keep_records_ms, playbook.keep_events_ms) == (2000, None)
 
 
 def test_newer_semantics_stop_the_reader_rather_than_being_skipped():

@@ -108,7 +108,10 @@ class RemoveSource(Command, frozen=True):
 
 
 class SetRetention(Command, frozen=True):
-    """How long the topic keeps records, and the segments keep events. None means for ever."""
+    """How long the topic keeps records, and the segments keep events. 0 means for ever.
+
+    None leaves an age as it is, so that two requests which race cannot undo each other.
+    """
 
     keep_records_ms: int | None
     keep_events_ms: int | None

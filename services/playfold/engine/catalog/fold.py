@@ -172,8 +172,10 @@ class Catalog:
                     definition.retired_builds = len(definition.builds)
                     playbook.retire_definition(definition, command)
             case SetRetention():
-                playbook.keep_records_ms = command.keep_records_ms
-                playbook.keep_events_ms = command.keep_events_ms
+                if command.keep_records_ms is not None:
+                    playbook.keep_records_ms = command.keep_records_ms or None
+                if command.keep_events_ms is not None:
+                    playbook.keep_events_ms = command.keep_events_ms or None
                 playbook.trims |= bool(command.keep_records_ms or command.keep_events_ms)
             case BeginErasure():
                 playbook.erasures.by_id[command.id] = Erasure(command, command.history_end)

@@ -45,10 +45,11 @@ class PlaybookSettings(Body):
         None, max_length=20, description="Drop older events for good. Live views keep their state"
     )
 
-    def age_ms(self, name: str, current: int | None) -> int | None:
+    def age_ms(self, name: str) -> int | None:
+        """As `SetRetention` takes it."""
         given = getattr(self, name)
         try:
-            return current if given is None else retention_ms(given)
+            return None if given is None else retention_ms(given) or 0
         except ValueError as error:
             raise InvalidInput.at(f"/{name}", str(error)) from None
 
@@ -115,9 +116,9 @@ def routes(context: GatewayContext) -> APIRouter:
     ) -> PlaybookInfo:
         """Sets how long its history is kept."""
         found = (await state.current_catalog()).playbook(playbook)
-        records = body.age_ms("keep_records", found.keep_records_ms)
-        events = body.age_ms("keep_events", found.keep_events_ms)
-        if (records, events) != (found.keep_records_ms, found.keep_events_ms):
+        records, events = body.age_ms("keep_records"), body.age_ms("keep_events")
+        ages = (records, found.keep_records_ms), (events, found.keep_events_ms)
+        if any(wanted not in (None, present or 0) for wanted, present in ages):
             stamped = stamp(caller_of(request).name, playbook)
             await context.submit(
                 SetRetention(**stamped, keep_records_ms=records, keep_events_ms=events)
