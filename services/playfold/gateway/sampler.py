@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from playfold.engine.catalog.model import RECALL, Build
 from playfold.engine.events.times import format_time
+from playfold.engine.views.records import build_key
 from playfold.engine.views.serving.state import ServedState
 from playfold.platform.clock import now_ms
 
@@ -62,7 +63,7 @@ class Sampler:
         self._samples: dict[str, Samples] = {}
 
     def recent(self, build: Build) -> list[Sample]:
-        return self._samples.get(build.id, Samples()).recent(now_ms())
+        return self._samples.get(build_key(build), Samples()).recent(now_ms())
 
     async def run(self) -> NoReturn:
         while True:
@@ -74,8 +75,10 @@ class Sampler:
     async def _sample(self) -> None:
         state = self._state
         playbooks, serving = state.replica.catalog.playbooks.values(), state.checkpoints.serving
-        current = (serving(one).id for playbook in playbooks for one in playbook.active(RECALL))
-        self._samples = {id: self._samples.get(id) or Samples() for id in current}
+        current = (serving(one) for playbook in playbooks for one in playbook.active(RECALL))
+        self._samples = {
+            key: self._samples.get(key) or Samples() for key in map(build_key, current)
+        }
         for playbook in await state.refresh_ends([p for p in playbooks if p.active(RECALL)]):
             # The view's checkpoint is too old to say what its folder has done since.
             if state.age_ms(playbook) > INTERVAL_MS:
@@ -83,6 +86,6 @@ class Sampler:
             for definition in playbook.active(RECALL):
                 if state.checkpoints.of(build := serving(definition)):
                     standing = state.standing(playbook, definition)
-                    samples = self._samples.setdefault(build.id, Samples())
+                    samples = self._samples.setdefault(build_key(build), Samples())
                     samples.add(now_ms(), standing.folded, standing.lag)
             await asyncio.sleep(0)  # Answers are served on this thread too.
