@@ -6,7 +6,7 @@
 
 import ts from "./check/typescript.js";
 import type { Emitter } from "./emitter.ts";
-import { isLookup } from "./lookups.ts";
+import { isLookup } from "./own_keys.ts";
 
 const { factory } = ts;
 

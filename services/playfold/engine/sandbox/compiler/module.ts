@@ -2,7 +2,7 @@
 
 import ts from "./check/typescript.js";
 import { type Emitter, Refusal } from "./emitter.ts";
-import { routeLookups } from "./lookups.ts";
+import { routeLookups } from "./own_keys.ts";
 import { meter } from "./metering.ts";
 import { routeSpread } from "./spreads.ts";
 import { routeWrites } from "./writes.ts";

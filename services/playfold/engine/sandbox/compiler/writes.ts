@@ -9,7 +9,7 @@
 import { unchain } from "./chains.ts";
 import ts from "./check/typescript.js";
 import { bare, type Emitter, isMember } from "./emitter.ts";
-import { assignmentPattern, asWritten } from "./lookups.ts";
+import { assignmentPattern, asWritten } from "./own_keys.ts";
 
 const { factory, SyntaxKind: Kind } = ts;
 

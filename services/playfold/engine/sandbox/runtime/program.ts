@@ -6,7 +6,7 @@ import { spread } from "./dictionary.ts";
 import type { EmitRule, Variable } from "./emit.ts";
 import { forgetThrows, type Lines, MODULE, raised, thrown } from "./errors.ts";
 import { Fault } from "./fault.ts";
-import { LOOKUP_HOOKS } from "./lookups.ts";
+import { LOOKUP_HOOKS } from "./own_keys.ts";
 import { caught, enter, leave, meter, nested, resetMeter, step } from "./meter.ts";
 import { Rank } from "./rank.ts";
 import { deepFreeze } from "./realm/freezing.ts";

@@ -7,7 +7,7 @@
 import { loseTrack, touch } from "../barrier.ts";
 import { console } from "../console.ts";
 import { useDictionaries } from "../dictionary.ts";
-import { addLookupKeys } from "../lookups.ts";
+import { addLookupKeys } from "../own_keys.ts";
 import { nested } from "../meter.ts";
 import { lookup } from "../other_views.ts";
 import { fixTheClock } from "./clock.ts";

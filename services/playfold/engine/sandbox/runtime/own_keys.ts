@@ -1,9 +1,8 @@
 /**
  * Makes `data[key]` ignore what JSON data only inherits, such as `constructor`.
  *
- * `compiler/lookups.ts` adds the calls. Objects, arrays, strings, numbers and booleans are data.
- * Anything else, such as a `Map` or a class instance, keeps the rules of JavaScript. A document's
- * `lookups` are another matter, which is in `other_views.ts`.
+ * `compiler/own_keys.ts` adds the calls. Objects, arrays, strings, numbers and booleans are data.
+ * Anything else, such as a `Map` or a class instance, keeps the rules of JavaScript.
  */
 
 import { touch } from "./barrier.ts";

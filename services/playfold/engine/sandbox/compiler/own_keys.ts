@@ -2,8 +2,7 @@
  * Rewrites `a[k]` and `k in a`, so that on JSON data they find only the data's own members.
  *
  * `a[k]` becomes `a[ownKey(a, k)]`. It is still a member access, so a call keeps its `this` and a
- * chain its `?.`. `runtime/lookups.ts` holds the rule, and `writes.ts` applies it to `a[k] += 1`. A
- * document's `lookups` are another matter, which is in `other_views.ts`.
+ * chain its `?.`. `runtime/own_keys.ts` holds the rule, and `writes.ts` applies it to `a[k] += 1`.
  */
 
 import type { Hook } from "../runtime/program.ts";
