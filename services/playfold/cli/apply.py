@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 
 import typer
 
-from playfold.cli.documents import TEST_SUFFIXES, Document, files_in
+from playfold.cli.documents import FUNCTION_SUFFIXES, TEST_SUFFIXES, Document, files_in
 from playfold.cli.files import read_document
 from playfold.cli.output import Refusal, console, print_json, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, DefinitionType, PlaybookId, Url, connect
@@ -24,7 +24,7 @@ from playfold.cli.saving import (
 
 # Long enough to go on through a gateway's restart.
 _RETRY_SECONDS = 10
-_SUFFIXES = (".md", ".markdown", ".yaml", ".yml")
+_SUFFIXES = (*FUNCTION_SUFFIXES, ".yaml", ".yml")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from playfold.engine.documents import sections
 from playfold.engine.documents.flaws import Flawed
 from playfold.platform.problems import InvalidInput
 
+FUNCTION_SUFFIXES = (".md", ".markdown")
 TEST_SUFFIXES = (".test.yaml", ".test.yml")
 
 _TYPE_BY_KEY = {
@@ -113,3 +114,9 @@ def type_of(file: Path, source: str) -> str:
                 if key in _TYPE_BY_KEY:
                     return _TYPE_BY_KEY[key]
     return "workflow" if file.suffix.lower() in (".yaml", ".yml", ".json") else "recall"
+
+
+def function_file(folder: Path, name: str) -> Path:
+    """Where that function's document is, or would be if there is none."""
+    files = [folder / f"{name}{suffix}" for suffix in FUNCTION_SUFFIXES]
+    return next(filter(Path.is_file, files), files[0])

@@ -80,6 +80,8 @@ def events(
             raise typer.BadParameter("It goes only with --type.", param_hint="--types")
         found = [one.raw for one in client.list_event_types(playbook) if type in (None, one.type)]
         return _print_types(found, as_json=as_json)
+    if unreadable and (type, subject) != (None, None):
+        raise typer.BadParameter("Such records have no type or subject.", param_hint="--unreadable")
     order: Literal["desc", "asc"] = "desc" if start is None else "asc"
     listed: Iterator[Event | UnreadableRecord] = (
         client.list_unreadable_records(playbook, order=order, from_offset=start, page_size=size)

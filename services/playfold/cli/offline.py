@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from playfold.agents.definitions import check_document, refuse_if_flawed, require_sound
-from playfold.cli.documents import Document
+from playfold.cli.documents import Document, function_file
 from playfold.engine.catalog.commands import Origin
 from playfold.engine.documents.flaws import Flaw
 from playfold.engine.documents.recall import RecallDocument, parse_recall
@@ -87,7 +87,7 @@ async def load(checker: Checker, document: Document) -> Function:
     await require_sound(checker, document.source)
     own, looked_up, flaws = parse_recall(document.source, stored=True), {}, []
     for lookup in own.lookups:
-        path = document.file.with_name(f"{lookup.name}.md")
+        path = function_file(document.file.parent, lookup.name)
         if not path.is_file():
             wrong = f"With no server, a function to look up is read from {path}, which is missing."
         elif await checker.check(source := Document.read(path).source):

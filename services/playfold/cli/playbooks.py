@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from playfold.cli.erase import delete
-from playfold.cli.output import console, print_json, print_result, say, table
+from playfold.cli.output import console, print_items, print_result, say, table
 from playfold.cli.remote import DEFAULT_URL, AsJson, PlaybookId, Url, connect
 
 app = typer.Typer(help="Create, list, set, retire and delete playbooks.", no_args_is_help=True)
@@ -35,7 +35,7 @@ def list_(url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """List the playbooks."""
     items = [playbook.raw for playbook in connect(url).list_playbooks()]
     if as_json:
-        return print_json({"items": items, "next_cursor": None})
+        return print_items(items)
     if not items:
         return say("There are no playbooks yet. Make one with `playfold playbook create`.")
     fields = ("id", "status", "name", "topic")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playfold.cli.documents import TEST_SUFFIXES, files_in
+from playfold.cli.documents import TEST_SUFFIXES, files_in, function_file
 from playfold.cli.output import Refusal, one_line, print_json, say
 from playfold.cli.remote import AsJson
 from playfold.platform.problems import counted
@@ -75,4 +75,4 @@ def _test_files(path: Path) -> Iterator[Path]:
 
 
 def _document_of(file: Path) -> Path:
-    return file.with_suffix("").with_suffix(".md")
+    return function_file(file.parent, Path(file.stem).stem)

@@ -15,6 +15,7 @@ from playfold.platform.http.bodies import read_bytes
 from playfold.platform.http.in_process import HTTP_ONLY
 from playfold.platform.http.operations import Operation, caller_of
 from playfold.platform.http.paging import Cursor, Limit, Listing
+from playfold.platform.problems import InvalidInput
 
 _EVENT = {
     "type": "object",
@@ -100,6 +101,8 @@ def routes(context: GatewayContext) -> APIRouter:
         An event's own attribute named `offset` is given as `offsetAttribute`. With `unreadable`,
         each record that is not an event: its `offset`, `cause`, `time`, `key` and an `excerpt`.
         """
+        if unreadable and (type, subject) != (None, None):
+            raise InvalidInput.at("/unreadable", "Unreadable records have no `type` or `subject`.")
         start = start if cursor is None else offset_of(cursor)
         search = Search(type, subject, unreadable, order == "desc", start, limit)
         return await browse(context, playbook, search)
