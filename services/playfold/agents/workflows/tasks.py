@@ -27,7 +27,8 @@ from playfold.agents.workflows.reader import Scope, WorkflowReader
 from playfold.engine.documents.flaws import suggestion
 from playfold.engine.documents.nodes import Node
 from playfold.engine.documents.source_events import is_expression
-from playfold.engine.documents.subschemas import Path, to_pointer
+from playfold.engine.documents.subschemas import Path
+from playfold.platform.json_pointer import to_pointer
 
 # Each kind of task, with the other keys that it requires and allows. `for` has a `do` of its own,
 # so it must come first.

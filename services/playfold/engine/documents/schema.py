@@ -10,8 +10,9 @@ from typing import Any
 
 from playfold.engine.documents.flaws import shorten
 from playfold.engine.documents.mismatches import locate
-from playfold.engine.documents.subschemas import Path, from_pointer, to_pointer
+from playfold.engine.documents.subschemas import Path
 from playfold.engine.documents.validators import Validators
+from playfold.platform.json_pointer import from_pointer, to_pointer
 from playfold.platform.problems import Cause, ContentTooLarge, InvalidInput
 
 MAX_INPUT_BYTES = 256 << 10

@@ -1,8 +1,10 @@
 """Walks a draft 2020-12 schema: finds its subschemas, and resolves its references."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urldefrag, urljoin
+
+from playfold.platform.json_pointer import from_pointer
 
 Path: TypeAlias = tuple[str, ...]
 
@@ -37,14 +39,6 @@ def walk(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     yield path, schema
     for steps, child in children(schema):
         yield from walk(child, path + steps)
-
-
-def to_pointer(steps: Iterable[str | int]) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
-
-
-def from_pointer(pointer: str) -> Path:
-    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
 
 
 class Subschemas:

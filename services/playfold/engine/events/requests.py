@@ -21,6 +21,7 @@ from playfold.engine.events.reader import unpack_any
 from playfold.engine.events.splitter import BadEventFile, OversizedValue, Splitter
 from playfold.engine.events.structured_mode import unpack_structured
 from playfold.engine.events.webhooks import attributes_in_url, attributes_of_delivery, json_in_body
+from playfold.platform.json_pointer import to_pointer
 from playfold.platform.problems import (
     BadRequest,
     Cause,
@@ -209,7 +210,7 @@ def _problem(
     if id:
         event += f" with the id {quoted(id)}"
     if member and len(member) <= 80:
-        pointer += "/" + member.replace("~", "~0").replace("/", "~1")
+        pointer += to_pointer([member])
     return _PROBLEMS[type(error)](
         f"{event} is refused: {cause}.", errors=[Cause(cause, pointer=pointer)]
     )

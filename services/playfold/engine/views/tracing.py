@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.documents.subschemas import to_pointer
 from playfold.engine.sandbox.key_state import as_expiry, has_expired, view_of
 from playfold.engine.views.records import EventLabel
+from playfold.platform.json_pointer import to_pointer
 from playfold.platform.strict_json import dump_json
 
 MAX_LOG_LINES = 200

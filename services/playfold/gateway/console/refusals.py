@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from playfold.engine.documents.subschemas import from_pointer
 from playfold.platform.access import ALLOWED, Caller, Role
+from playfold.platform.json_pointer import from_pointer
 
 TITLES = {401: "Not signed in", 403: "Not allowed", 413: "Too large", 422: "Not valid"}
 """Page titles for the statuses whose HTTP phrase says little to a person."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from playfold.platform.json_pointer import to_pointer
 from playfold.platform.problems import (
     BadRequest,
     Cause,
@@ -67,7 +68,7 @@ async def read_bytes(request: Request, limit: int) -> bytes:
 def _pointer(steps: tuple[int | str, ...]) -> str:
     # Past a field, pydantic names the branch of a union, unless the field is a list.
     steps = steps[:3] if steps[1:] and isinstance(steps[1], int) else steps[:1]
-    return "".join("/" + str(step)[:80].replace("~", "~0").replace("/", "~1") for step in steps)
+    return to_pointer(str(step)[:80] for step in steps)
 
 
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:

@@ -10,6 +10,7 @@ from playfold.engine.events.spring import without_spring_quotes
 from playfold.engine.events.times import canonical_time
 from playfold.engine.events.wrapping.keys import text_or_hex
 from playfold.engine.events.wrapping.options import HEADER
+from playfold.platform.json_pointer import from_pointer
 from playfold.platform.problems import quoted
 
 _is_index = re.compile(r"0|[1-9][0-9]{0,8}").fullmatch
@@ -45,8 +46,7 @@ def time_of(text: str) -> str:
 
 
 def _resolve(pointer: str, value: Any) -> bytes:
-    for step in pointer.split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
+    for step in from_pointer(pointer):
         if not isinstance(value, dict | list):
             text = encode(value)
             value = {b"{": members, b"[": elements}.get(text[:1], bytes)(text)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
 
 from playfold.engine.documents.recall import RecallDocument
-from playfold.engine.documents.subschemas import from_pointer, to_pointer
 from playfold.engine.views.serving.snapshots import Freshness
+from playfold.platform.json_pointer import from_pointer, to_pointer
 from playfold.platform.problems import BadRequest, Cause, InvalidInput, quoted
 from playfold.platform.strict_json import BadJson, dump_json, load_json
 
