@@ -18,6 +18,7 @@ from benchmarks.plan import Failed, Plan
 from playfold.cli.local.dev_stack import Service
 
 PATIENCE_SECONDS = 600
+CACHE = "cache"
 # Polling often takes processor time from the folder, and polling seldom adds to the time measured.
 _POLL_SECONDS = 0.05
 # A folder that has been silent for long, and stays so for this long, is not coming back.
@@ -52,19 +53,25 @@ class Deployment:
         if topics := [t for t in self.admin.list_topics(timeout=30).topics if self.prefix in t]:
             wait(self.admin.delete_topics(topics).values())
 
-    def start(self, *names: str, cache: str = "cache") -> None:
-        """Starts the service, replacing its process if one is already running."""
+    def start(self, *names: str, cache: str = CACHE) -> None:
+        """Starts the services, and waits until they are ready."""
+        for service in [self.launch(name, cache) for name in names]:
+            service.wait_until_ready()
+
+    def launch(self, name: str, cache: str) -> Service:
+        """Starts a service without waiting for it, and first stops the one that it replaces.
+
+        `cache` names its cache directory, within the plan's scratch directory.
+        """
         env = {
             "PLAYFOLD_BOOTSTRAP": self.plan.bootstrap,
             "PLAYFOLD_TOPIC_PREFIX": self.prefix,
             "XDG_CACHE_HOME": str(self.plan.scratch / cache),  # So that no keys are left behind.
         }
-        for name in names:
-            if name in self.services:
-                self.services[name].stop()
-            self.services[name] = Service(name, self.plan.scratch / self.prefix, env)
-        for name in names:
-            self.services[name].wait_until_ready()
+        if name in self.services:
+            self.services[name].stop()
+        self.services[name] = Service(name, self.plan.scratch / self.prefix, env)
+        return self.services[name]
 
     def settle(self) -> None:
         """Waits until the services are idle, so that deleting a view slows no measurement."""

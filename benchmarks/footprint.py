@@ -1,9 +1,10 @@
-"""The memory and processor time of a service together with its sandboxes."""
+"""The memory and processor time of a service together with its sandboxes, and its disk."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -33,6 +34,16 @@ def cpu_seconds(service: Child) -> float:
             times = process.cpu_times()
             total += times.user + times.system + times.children_user + times.children_system
     return total
+
+
+def key_cache_megabytes(cache: Path) -> float:
+    """The size of the services' RocksDB files in a cache directory, logs included."""
+    total = 0
+    for kind in ("folder", "query"):  # A gateway's store is named as a query service's is.
+        for file in cache.glob(f"playfold/keys/*/{kind}-*/*"):
+            with suppress(FileNotFoundError):
+                total += file.stat().st_size
+    return total / 1e6
 
 
 @contextmanager

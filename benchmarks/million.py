@@ -3,7 +3,6 @@
 It prints each figure beside its bound, and exits 1 if any is missed.
 """
 
-import os
 import random
 import shutil
 import signal
@@ -20,18 +19,19 @@ import httpx
 import typer
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.deployment import PATIENCE_SECONDS, Deployment, Playbook
+from benchmarks.deployment import CACHE, PATIENCE_SECONDS, Deployment, Playbook
 from benchmarks.events import Event, Mode
-from benchmarks.footprint import peak_memory
+from benchmarks.footprint import key_cache_megabytes, peak_memory
 from benchmarks.plan import Failed, Plan, document, note
 from playfold.cli.local.broker import LocalKafka
-from playfold.cli.local.dev_stack import Service
 from playfold.platform.problems import CannotStart
 
 FEW = 1000
 ASKED = 1000
 MAX_MEGABYTES = 1000
 
+# Apart from the gateway's and the folder's, so that it can be deleted while they run.
+_QUERY_CACHE = "query-cache"
 _SOURCE = document("wide-keys")
 _SUCCESSOR = _SOURCE.replace("$event.subject", "$event.data.number < 10 ? $event.subject : null")
 
@@ -57,24 +57,22 @@ def expected(number: int) -> list[dict[str, Any]]:
 
 
 class Run:
-    def __init__(self, deployment: Deployment, keys: int, caches: Path) -> None:
+    def __init__(self, deployment: Deployment, keys: int) -> None:
         self._deployment = deployment
         self._keys = keys
-        self._caches = caches
         self._http = httpx.Client(trust_env=False, timeout=30)
         self._few, self._many = deployment.playbook("few"), deployment.playbook("many")
         self._names: dict[str, str] = {}
 
     def verdicts(self) -> Iterator[Verdict]:
-        self._deployment.start("query")
+        self._deployment.start("query", cache=_QUERY_CACHE)
         note("Publishing")
         self._few.publish(customers(FEW))
         self._many.publish(customers(self._keys))
         yield from self._measured("while the view is built and asked", self._build())
         yield from self._restart("with its cache")
         self._deployment.services["query"].stop()
-        for cache in self._caches.glob("playfold/keys/*/query-*"):
-            shutil.rmtree(cache)
+        shutil.rmtree(self._deployment.plan.scratch / _QUERY_CACHE)
         yield from self._restart("with no cache")
         self._deployment.start("folder")
         yield from self._measured("from a restart until the keys are gone", self._replace())
@@ -110,12 +108,8 @@ class Run:
         """Queries a service as it starts. Each reply must be 503 `starting` or the right answer."""
         deployment, refusals = self._deployment, 0
         deployment.services["query"].stop()
-        env = {
-            "PLAYFOLD_BOOTSTRAP": deployment.plan.bootstrap,
-            "PLAYFOLD_TOPIC_PREFIX": deployment.prefix,
-        }
         began = time.monotonic()
-        service = deployment.services["query"] = Service("query", deployment.plan.scratch, env)
+        service = deployment.launch("query", _QUERY_CACHE)
 
         def answered() -> bool:
             nonlocal refusals
@@ -165,11 +159,8 @@ class Run:
         return self._ask(playbook, number).raise_for_status().elapsed.total_seconds() * 1000
 
     def _cached_megabytes(self) -> float:
-        total = 0
-        for file in self._caches.glob("playfold/keys/*/*/*"):
-            with suppress(FileNotFoundError):
-                total += file.stat().st_size
-        return total / 1e6
+        scratch = self._deployment.plan.scratch
+        return sum(key_cache_megabytes(scratch / cache) for cache in (CACHE, _QUERY_CACHE))
 
 
 class _LiveKeys:
@@ -213,9 +204,8 @@ def main(
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="playfold-bench-")))
         bootstrap = bootstrap or stack.enter_context(LocalKafka(scratch / "kafka")).bootstrap
-        os.environ["XDG_CACHE_HOME"] = str(scratch / "caches")
         plan = Plan(bootstrap, scratch, "", (Mode.STRUCTURED,), 1, 1)
-        run, met = Run(stack.enter_context(Deployment(plan)), keys, scratch / "caches"), True
+        run, met = Run(stack.enter_context(Deployment(plan)), keys), True
         for figure, within in run.verdicts():
             print("met   " if within else "MISSED", figure, flush=True)
             met &= within

@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from benchmarks.deployment import Deployment, require_folded
 from benchmarks.events import Publisher, failed_payments
 from benchmarks.findings import PLAYFOLD, Figure, Finding, Target
-from benchmarks.footprint import megabytes
+from benchmarks.footprint import key_cache_megabytes, megabytes
 from benchmarks.plan import Plan, document, note
 
 RATE = 15_000
@@ -30,7 +28,7 @@ def expiry(plan: Plan) -> Iterator[Finding]:
         for second in range(1, 10 * seconds + 1):
             publisher.send_all(playbook.topic, islice(events, RATE))
             memory.append(sum(map(megabytes, deployment.services.values())))
-            disk.append(_key_caches(plan.scratch / _CACHE))
+            disk.append(key_cache_megabytes(plan.scratch / _CACHE))
             keys.append(playbook.wait_until(name, "live")["keys"])
             if second % seconds == 0:
                 peaks = (max(samples[-seconds:]) for samples in (memory, disk, keys))
@@ -52,13 +50,3 @@ def expiry(plan: Plan) -> Iterator[Finding]:
         remark += f"The peak of each tenth: {', '.join(f'{peak:.0f}' for peak in peaks)} MB."
         title = f"Keys that expire: peak {what}"
         yield Finding(title, whole, tenth, Target("at most", 1.25), remark=remark)
-
-
-def _key_caches(cache: Path) -> float:
-    """The megabytes of the folder's and the gateway's RocksDB, with its logs."""
-    total = 0
-    for kind in ("folder", "query"):
-        for file in cache.glob(f"playfold/keys/*/{kind}-*/*"):
-            with suppress(FileNotFoundError):
-                total += file.stat().st_size
-    return total / 1e6
