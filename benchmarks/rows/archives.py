@@ -28,7 +28,7 @@ _REMARKS = {
 
 def archives(plan: Plan) -> Iterator[Finding]:
     size, source = plan.scaled(5_000_000), document("count-by-key")
-    rebuild, file = Figure("Count by key", "s"), str(plan.scratch / "archive.playfold")
+    rebuild, file = Figure("Rebuilding a count by key", "s"), str(plan.scratch / "archive.playfold")
     seconds = {doing: Figure(doing, "s") for doing in _REMARKS}
     memory = {doing: Figure(doing, "MB") for doing in _REMARKS}
     expected = Counter(event.attributes["subject"] for event in islice(page_views(PAGES), size))

@@ -1,4 +1,4 @@
-"""Whether a stream of new keys that expire holds the services' memory and disk level."""
+"""Whether the services' memory and disk stay level under a stream of new keys that expire."""
 
 import time
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _CACHE = "expiry-cache"
 
 
 def expiry(plan: Plan) -> Iterator[Finding]:
-    """One stream, whatever the repeats, since it takes minutes."""
+    """Runs once, whatever `--repeats` says, since it takes minutes."""
     seconds = plan.scaled(30)
     size, memory, disk, keys = 10 * seconds * RATE, [], [], []
     events = failed_payments(size, size)
@@ -38,10 +38,12 @@ def expiry(plan: Plan) -> Iterator[Finding]:
         deployment.settle()
         require_folded(playbook.wait_until(name, "live"), size)
     stream = (
-        f"{size:,} events at {rate:,.0f} a second, each of a new key that expires after 3 s. The "
-        f"view had at most {max(keys):,} keys. "
+        f"One run of {size:,} events at {rate:,.0f} a second, each of a new key that expires "
+        f"after 3 s. The view had at most {max(keys):,} keys. Memory is the gateway's and the "
+        "folder's together. "
     )
-    for what, samples, remark in (("memory", memory, stream), ("disk", disk, "")):
+    caches = "Their two key caches, without Kafka's disk or the segments. "
+    for what, samples, remark in (("memory", memory, stream), ("disk", disk, caches)):
         peaks = [max(samples[at : at + seconds]) for at in range(0, len(samples), seconds)]
         whole, tenth = (
             Figure(PLAYFOLD, "MB", [max(peaks)]),

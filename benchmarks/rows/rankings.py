@@ -65,7 +65,8 @@ def top_ten(plan: Plan) -> Iterator[Finding]:
             for _ in range(plan.repeats):
                 for figure, path in zip((small, large), paths, strict=True):
                     caller.time(figure, plan, lambda: (path, None))  # noqa: B023
-    yield Finding(f"Top ten of {many:,} keys", large, small, Target("at most", 2))
+    title = f"Top ten of {many:,} keys"
+    yield Finding(title, large, small, Target("at most", 2), remark=_how_timed(plan))
 
 
 def batches(plan: Plan) -> Iterator[Finding]:
@@ -102,7 +103,16 @@ def batches(plan: Plan) -> Iterator[Finding]:
                     caller.time(single, plan, one_input)
                     caller.time(batch, plan, many_inputs)
             title = f"A batch of {BATCH} answers, {has} an `answer` function"
-            yield Finding(title, batch, single, Target("at most", 5))
+            remark = f"{_how_timed(plan)} No input repeats." if has == "with" else None
+            yield Finding(title, batch, single, Target("at most", 5), remark=remark)
+
+
+def _requests(plan: Plan) -> int:
+    return plan.scaled(1000, least=20)
+
+
+def _how_timed(plan: Plan) -> str:
+    return f"The median of {_requests(plan):,} requests, sent in turn to one query service."
 
 
 def _path(playbook: Playbook, name: str, route: str) -> str:
@@ -131,7 +141,7 @@ class _Caller:
     ) -> None:
         """Adds the median time of many requests, sent one after another."""
         times = []
-        for _ in range(plan.scaled(1000, least=20)):
+        for _ in range(_requests(plan)):
             request = next()
             began = time.perf_counter()
             self.ask(*request)

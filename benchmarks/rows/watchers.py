@@ -158,7 +158,8 @@ def watchers(plan: Plan) -> Iterator[Finding]:
     remark = (
         f"{events:,} events at {PER_SECOND:,} a second over {WATCHERS:,} keys, each with its own "
         "watcher on one query service. Every answer runs in the sandbox, and every watcher's last "
-        f"answer is checked. One key has one event in {ONE_IN}, and is the one watcher's."
+        f"answer is checked. One key gets one event in {ONE_IN}, so that the single watcher, "
+        "which watches that key, has enough samples."
     )
     title = f"{WATCHERS:,} watchers"
     yield Finding(f"{title}: p99 delay", *figures(99), Target("at most", 2), remark=remark)
