@@ -18,8 +18,8 @@ x-playfold: &playfold
   read_only: true
   stop_grace_period: 30s
 
-# Keyed views and the index of runs can outgrow memory, so a service that has them mounts a volume
-# at /cache instead.
+# The tmpfs mounts. Keyed views and the index of runs can outgrow memory, so a service that has them
+# mounts a volume at /cache instead.
 x-in-memory:
   - &cache /cache:uid=10001,gid=10001
   - &tmp /tmp:mode=1777

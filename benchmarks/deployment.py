@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 600
 CACHE = "cache"
 # Polling often takes processor time from the folder, and polling seldom adds to the time measured.
 _POLL_SECONDS = 0.05
-# A folder that has been silent for long, and stays so for this long, is not coming back.
+# How long to wait for a view that is marked stale, before concluding that its folder has failed.
 _SILENCE_SECONDS = 15
 _AT_REST_CORES, _REST_SECONDS = 0.2, 0.5
 _serial = count()

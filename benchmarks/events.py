@@ -96,7 +96,7 @@ def failed_payments(customers: int, size: int) -> Iterator[Event]:
             customer, seen = seen, seen + 1
         else:
             customer = int(seen * chance.random() ** 3)
-        # Scrambled, since keys that arrive in order would flatter every store.
+        # Scrambled, since every store is unrealistically fast with keys that arrive in order.
         subject = f"c-{customer * 2654435761 % 2**32:08x}"
         payment = {
             "order": f"o-{number:08}",

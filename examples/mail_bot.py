@@ -99,8 +99,8 @@ class Host:
             return "Sent."
 
         return [
-            Tool.from_schema(function, told["name"], told["description"], told["input_schema"])
-            for function, told in [(read_inbox, READ_INBOX), (send_mail, SEND_MAIL)]
+            Tool.from_schema(function, spec["name"], spec["description"], spec["input_schema"])
+            for function, spec in [(read_inbox, READ_INBOX), (send_mail, SEND_MAIL)]
         ]
 
     def edit_and_send(self, to: str, body: str) -> str:

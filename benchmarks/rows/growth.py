@@ -22,7 +22,7 @@ def growth(plan: Plan) -> Iterator[Finding]:
             playbook.publish(islice(page_views(5000), size))
         for _ in range(plan.repeats):
             # A new folder holds nothing from the last round. The first history only warms it up,
-            # since its start-up would flatter the ratio.
+            # since start-up time in the short rebuild would make the ratio look better.
             deployment.start("folder")
             for size, playbook in playbooks.items():
                 with peak_memory(deployment.services["folder"], 0.2) as peak:

@@ -33,7 +33,7 @@ def million(plan: Plan) -> Iterator[Finding]:
 
 
 def last_20(plan: Plan, keys: int, size: int, rivals: Sequence[Rival]) -> Iterator[Finding]:
-    """Uses one mode, to save time. Every contender folds the whole topic, to meet every key."""
+    """Uses one mode, to save time. Each contender folds the whole topic, so it has every key."""
     workload = Workload(
         f"Last 20 per key, {keys:,} keys",
         document("last-20-per-key"),

@@ -35,7 +35,7 @@ def latency(plan: Plan) -> Iterator[Finding]:
         playbook.publish(islice(verdicts(50), history))
         _through_playfold(playbook, live, stream, PER_SECOND)
         for round in range(plan.repeats):
-            # The second four wait, and take over if one of the first should finish.
+            # Half are queued, and take the slot of any rebuild that finishes during the round.
             rebuilds = [playbook.save(plan.campaign_fold) for _ in range(2 * REBUILDING)]
             playbook.wait_until(rebuilds[REBUILDING - 1], "rebuilding")
             folded, began = _folded(playbook, rebuilds), time.perf_counter()

@@ -34,8 +34,9 @@ class Rival:
     timed: int | None = None
     """A slow rival is timed on only this many events, which follow its lead."""
     lead: int = 0
+    """How many events it folds before its clock starts."""
     first_read: Mapping[Mode, Target] | None = None
-    """If given, every round has a first read too, and not only the first round."""
+    """Targets for Playfold's first read. If given, every round has one, and not only the first."""
 
 
 def campaign_workload(plan: Plan, campaigns: int, size: int) -> Workload:
@@ -77,7 +78,7 @@ def _race(
     view_at = cache(lambda position: playbook.view_at(workload.source, position))
     with ExitStack() as peers:
         runs = [peers.enter_context(r.peer(job)) for r, job in zip(rivals, jobs, strict=True)]
-        # They take turns, so that a slow spell of the machine falls on all of them.
+        # They take turns, so that a time when the machine is slow affects them all.
         for round in range(deployment.plan.repeats):
             if round == 0:
                 stored = deployment.segment_bytes()

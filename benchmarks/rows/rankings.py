@@ -120,7 +120,7 @@ def _path(playbook: Playbook, name: str, route: str) -> str:
 
 
 class _Caller:
-    """A light client of the query service, since its own time would flatter a ratio."""
+    """A light client of the query service, since a slow one would bring every ratio nearer 1."""
 
     def __init__(self, deployment: Deployment) -> None:
         self._connection = HTTPConnection(deployment.services["query"].url.removeprefix("http://"))

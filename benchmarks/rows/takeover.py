@@ -49,13 +49,13 @@ def takeover(plan: Plan) -> Iterator[Finding]:
 
 
 def _with_a_second_folder(deployment: Deployment) -> Service:
-    """Gives the playbook's folder, and leaves the deployment with only the other."""
+    """Starts a second folder. Returns the playbook's owner, and keeps the other as `folder`."""
     folders = [deployment.services.pop("folder")]
     deployment.start("folder", cache=f"cache-{time.monotonic_ns()}")
     folders.append(deployment.services["folder"])
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        time.sleep(3)  # Partitions move in two rounds of the group.
+        time.sleep(3)  # Moving a partition takes two rebalances.
         shown = [deployment.metrics(folder) for folder in folders]
         owners = ["playfold_view_position" in metrics for metrics in shown]
         if all(metrics["playfold_folder_partitions"] for metrics in shown) and sum(owners) == 1:

@@ -21,7 +21,7 @@ from playfold.platform.children import LOOPBACK
 
 WATCHERS = 5000
 ONE_IN = 10
-"""The first customer has this share of the events, so that one watcher has enough for a p99."""
+"""The first customer gets one event in this many, so that one watcher has enough for a p99."""
 
 _CONNECTING_AT_ONCE = 100
 

@@ -3,8 +3,8 @@
 groups:
   - name: playfold
     rules:
-      # A stall lasts until someone repairs it, so there is nothing to wait for. The minute
-      # bridges the gap while its playbook moves to another folder.
+      # A stall lasts until someone repairs it, so this has no `for`. The one-minute window keeps
+      # it firing while the playbook moves to another folder.
       - alert: PlayfoldViewStalled
         expr: max by (namespace, playbook, view, kind) (max_over_time(playfold_view_stalled[1m])) == 1
         labels: { severity: critical }
@@ -22,8 +22,8 @@ groups:
           summary: "{{ $labels.playbook }}/{{ $labels.view }} is {{ $value | humanizeDuration }} behind"
           runbook_url: docs/operations/runbook.md#view-lagging
 
-      # Gateways and query services report this, so it outlives the folder. If any of them still
-      # hears the folder, the folder is not at fault.
+      # Gateways and query services report this, so it works when the folder is down. If any of
+      # them still gets the folder's heartbeats, the folder is not at fault.
       - alert: PlayfoldFolderSilent
         expr: min by (namespace, playbook) (playfold_playbook_age_seconds) > 30
         for: 1m
@@ -40,8 +40,8 @@ groups:
           summary: "{{ $labels.playbook }}/{{ $labels.view }} is at {{ $value | humanizePercentage }} of its bound"
           runbook_url: docs/operations/runbook.md#view-near-its-bound
 
-      # A history keeps its bad records for ever, so only growth is news. The count lapses while
-      # no view is live, hence the earlier peak. A new playbook starts from zero.
+      # The count includes old records, so this fires only when it grows. The series is absent while
+      # no view is live, so it is compared with its earlier peak, or with zero for a new playbook.
       - alert: PlayfoldUnreadableRecords
         expr: |
           max by (namespace, playbook) (playfold_playbook_unreadable_records)
@@ -62,7 +62,7 @@ groups:
           summary: "A filter of {{ $labels.playbook }}/{{ $labels.view }} fails on every event"
           runbook_url: docs/operations/runbook.md#filter-failing
 
-      # A service that starts counts a topic's old strays again, so only a new peak is news.
+      # A service counts a topic's old stray records again when it starts, so only a new peak fires.
       - alert: PlayfoldStrayRecords
         expr: |
           max by (namespace, topic) (playfold_stray_records_total)
@@ -85,7 +85,8 @@ groups:
           summary: "The rebuild of {{ $labels.playbook }}/{{ $labels.view }} is not moving"
           runbook_url: docs/operations/runbook.md#rebuild-stuck
 
-      # The version before it still answers, so nobody else would notice. The minute is as above.
+      # The previous version still answers, so no caller would notice. The one-minute window keeps
+      # it firing while the playbook moves to another folder.
       - alert: PlayfoldRollingBuildStalled
         expr: |
           max by (namespace, playbook, view) (max_over_time(playfold_view_rolling{state="stalled"}[1m])) == 1

@@ -1,4 +1,4 @@
-# A patch: what the services that take requests add.
+# A patch for the gateway and the query service: their tokens, and a delay before they stop.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# Copy this folder beside itself, and set the image and your Kafka.
+# Copy this folder to another name in the same directory, and set the image and your Kafka.
 # See docs/operations/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

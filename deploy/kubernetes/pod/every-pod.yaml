@@ -1,4 +1,4 @@
-# A patch: what all of Playfold's pods have alike.
+# A patch with the settings that all of Playfold's pods share.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
