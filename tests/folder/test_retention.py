@@ -51,7 +51,7 @@ def test_a_trimmed_topic_loses_nothing_even_with_no_view_to_read_it(playbook):
 
     assert listings(playbook) == before
     assert before[2][0]["excerpt"] == "no event"
-    assert refusal(playbook.get("/events?unreadable=true&subject=a"))[0] == 422
+    assert refusal(playbook.get("/events", unreadable="true", subject="a"))[0] == 422
     rebuilds_whole(playbook, "first")
     trimmed(playbook, playbook.publish(*numbered([7, EVENTS])))
     assert playbook.answer("first") == chain([*NUMBERS, EVENTS])
