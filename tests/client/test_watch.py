@@ -29,17 +29,17 @@ from tests.harness.watching import watchers
 
 
 @contextmanager
-def blocking(url, *arguments, retry_for=60, **options):
+def blocking(url, *arguments, **options):
     with (
-        Client(url, retry_for=retry_for) as client,
+        Client(url, retry_for=60) as client,
         closing(client.watch(*arguments, **options)) as updates,
     ):
         yield lambda: next(updates)
 
 
 @contextmanager
-def awaited(url, *arguments, retry_for=60, **options):
-    client = AsyncClient(url, retry_for=retry_for)
+def awaited(url, *arguments, **options):
+    client = AsyncClient(url, retry_for=60)
     updates = client.watch(*arguments, **options)
 
     async def run(awaitable):

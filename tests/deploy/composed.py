@@ -16,11 +16,12 @@ from pathlib import Path
 import httpx
 
 from playfold.platform.children import LOOPBACK, Child, free_port
-from tests.deploy.programs import DEPLOY, ROOT, output_of
+from tests.deploy.programs import DEPLOY, output_of
 from tests.harness.deployment import cli
 from tests.harness.models import ModelServer
 from tests.harness.playbook import ok
 from tests.harness.waiting import eventually
+from tests.paths import CHECKOUT
 
 SERVICES = ("gateway", "query", "folder", "runner")
 PROCESSES = (*SERVICES, "sources", "ingest")
@@ -31,7 +32,7 @@ def component_of(name):
 
 
 def compose_file(**variables):
-    arguments = ["--file", ROOT / "docker-compose.yml", "--env-file", os.devnull, "--profile=*"]
+    arguments = ["--file", CHECKOUT / "docker-compose.yml", "--env-file", os.devnull, "--profile=*"]
     return json.loads(
         output_of("docker-compose", *arguments, "config", "--format=json", env=variables)
     )
@@ -156,6 +157,6 @@ class Composed(ExitStack):
         """The command line on the host, with the owner's token."""
         token = self.read("setup", "/secrets/owner/token")
         env = {"PLAYFOLD_URL": self.url("gateway"), "PLAYFOLD_TOKEN": token}
-        done = cli(*arguments, env=env, cwd=ROOT, **options)
+        done = cli(*arguments, env=env, cwd=CHECKOUT, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout

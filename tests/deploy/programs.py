@@ -8,12 +8,11 @@ import pytest
 
 from tests.paths import CHECKOUT
 
-ROOT = CHECKOUT
-DEPLOY = ROOT / "deploy"
+DEPLOY = CHECKOUT / "deploy"
 
 
 def program(name):
-    found = shutil.which(name, path=ROOT / ".venv/tools/bin") or shutil.which(name)
+    found = shutil.which(name, path=CHECKOUT / ".venv/tools/bin") or shutil.which(name)
     if found is None:
         pytest.skip(f"{name} is missing: .ci/tools installs it")
     return found

@@ -6,8 +6,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.deploy.composed import PROCESSES, component_of, compose_file
-from tests.deploy.programs import DEPLOY, ROOT, output_of
+from tests.deploy.programs import DEPLOY, output_of
 from tests.harness.waiting import eventually
+from tests.paths import CHECKOUT
 
 FOLDER = DEPLOY / "prometheus"
 load = YAML(typ="safe").load
@@ -55,7 +56,7 @@ def test_every_service_that_compose_starts_and_dns_finds_is_expected():
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule["alert"])
 def test_an_alert_links_to_the_runbook_section_that_names_it(rule):
     page, anchor = rule["annotations"]["runbook_url"].split("#")
-    sections = (part.split("\n", 1) for part in (ROOT / page).read_text().split("\n## ")[1:])
+    sections = (part.split("\n", 1) for part in (CHECKOUT / page).read_text().split("\n## ")[1:])
     texts = {title.lower().replace(" ", "-"): text for title, text in sections}
     assert f"`{rule['alert']}`" in texts[anchor]
 

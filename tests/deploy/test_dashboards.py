@@ -10,9 +10,10 @@ from string import Template
 import pytest
 from ruamel.yaml import YAML
 
-from tests.deploy.programs import DEPLOY, ROOT
+from tests.deploy.programs import DEPLOY
 from tests.harness.playbook import event, ok, patiently
 from tests.harness.waiting import eventually
+from tests.paths import CHECKOUT
 
 INFINITY = "yesoreyeram-infinity-datasource"
 DASHBOARDS = {
@@ -148,7 +149,7 @@ def test_the_time_series_gets_the_rows_of_grafanas_time_range(composed, takings)
 
 
 def test_a_table_that_names_its_columns_keeps_them_in_that_order():
-    example = json.loads((ROOT / "examples/payments/dashboard.json").read_text())
+    example = json.loads((CHECKOUT / "examples/payments/dashboard.json").read_text())
     panels = [panel for one in (*DASHBOARDS.values(), example) for panel in one["panels"]]
     tables = [p for p in panels if p["type"] == "table" and p["targets"][0].get("columns")]
     assert len(tables) == 2

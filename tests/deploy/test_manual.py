@@ -3,12 +3,12 @@
 import re
 
 from playfold.platform.settings import Settings
-from tests.deploy.programs import ROOT
 from tests.harness.waiting import eventually
+from tests.paths import CHECKOUT
 
 
 def first_cells(page):
-    text = (ROOT / "docs/reference" / page).read_text()
+    text = (CHECKOUT / "docs/reference" / page).read_text()
     rows = (line.split("|")[1] for line in text.splitlines() if line.startswith("| `"))
     return {name for cell in rows for name in re.findall(r"`(.+?)`", cell)}
 

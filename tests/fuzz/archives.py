@@ -14,6 +14,7 @@ import msgspec
 
 from playfold.cli.archive.contents import inspect
 from playfold.cli.archive.format import ArchiveReader, ArchiveWriter, BadArchive, Part
+from tests.cli.archive.test_format import read, written
 from tests.engine.events.records import Stored, binary_record, page_of
 from tests.fuzz import segments
 from tests.fuzz.inputs import GROUP, expanded
@@ -40,22 +41,14 @@ def run(data):
     except BadArchive as error:
         assert str(error).isprintable(), error  # noqa: PT017 (refusing is one of two right results)
         return False
-    frames = _frames_in(content)
+    frames = read(content)
     pages = [record.page() for part, record in frames if part is Part.SEGMENT]
     assert contents.records == sum(len(page.records) for page in pages)
     for page in pages:
         exercise(page)
 
-    writer = ArchiveWriter(again := BytesIO())
-    for part, record in frames:
-        writer.add(part, record)
-    writer.end()
-    assert repr(_frames_in(again.getvalue())) == repr(frames)  # A NaN does not equal itself.
+    assert repr(read(written(frames))) == repr(frames)  # A NaN does not equal itself.
     return True
-
-
-def _frames_in(content):
-    return [(frame.part, frame.record) for frame in ArchiveReader(BytesIO(content)).frames()]
 
 
 def _file(frames):
@@ -66,13 +59,13 @@ def _file(frames):
     return file.getvalue()
 
 
-def _payload(kind, written):
+def _payload(kind, given):
     if kind == Part.SEGMENT:
-        return segments.stored_segment(written)
+        return segments.stored_segment(given)
     # What cannot be written as a record is given to the reader as it is.
     with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        return msgspec.convert(json.loads(expanded(written), object_hook=_encoded), bytes)
-    return written
+        return msgspec.convert(json.loads(expanded(given), object_hook=_encoded), bytes)
+    return given
 
 
 def _encoded(fields):
@@ -139,9 +132,9 @@ def seeds():
         for page in (first, second)
     ]
     for archive in _archives():
-        written = [(part, json.dumps(record).encode()) for part, record in archive]
-        as_json = [bytes([part]) + text for part, text in written]
-        as_avro = [bytes([part]) + _payload(part, text) for part, text in written]
+        texts = [(part, json.dumps(record).encode()) for part, record in archive]
+        as_json = [bytes([part]) + text for part, text in texts]
+        as_avro = [bytes([part]) + _payload(part, text) for part, text in texts]
         yield bytes([_FRAMES]) + GROUP.join(as_json)
         yield bytes([_FRAMES]) + GROUP.join(as_avro + history)
         yield bytes([_WHOLE]) + _file(GROUP.join(as_avro + history))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.harness.models import Hold
-from tests.harness.playbook import call, ok, refusal, workflow
+from tests.harness.playbook import call, ok, patiently, refusal, workflow
 from tests.harness.triggers import PASS_ON, emit
 from tests.harness.waiting import eventually
 
@@ -89,9 +89,9 @@ def test_a_cancel_waits_for_a_runner_and_no_further_step_is_taken(fleet, shop):
     fleet.stop("runner", kill=True)
     fleet.stop("runner", kill=True)
     shop.define("workflow", "queued", workflow(emit("began")))
-    ok(eventually(lambda: shop.start("workflow", "queued", run_id="q", wait=0), accepted))
+    ok(patiently(lambda: shop.start("workflow", "queued", run_id="q", wait=0)))
     for run_id in ("top", "q"):
-        reply = eventually(lambda: shop.post(f"/runs/{run_id}/cancel?wait=0"), accepted)  # noqa: B023
+        reply = patiently(lambda: shop.post(f"/runs/{run_id}/cancel?wait=0"))  # noqa: B023
         assert ok(reply)["status"] == "started"
 
     fleet.start("runner", "runner")
@@ -99,7 +99,3 @@ def test_a_cancel_waits_for_a_runner_and_no_further_step_is_taken(fleet, shop):
     assert kinds(shop) == dict.fromkeys(("outer", "middle", "inner", "queued"), "cancelled")
     assert shop.told("q") == shop.told("top") == CANCELLED
     assert [step["name"] for step in shop.ended("top")["record"]["steps"]] == ["pass-on"]
-
-
-def accepted(reply):
-    return reply.status_code != 503

@@ -15,6 +15,7 @@ from confluent_kafka.admin import NewTopic
 from playfold.agents.runs.records import JOBS, Job, partition_of
 from playfold.client import Client
 from playfold.platform.clock import now_ms
+from tests.harness.metrics import values
 from tests.harness.models import Hold, Say
 from tests.harness.playbook import SUM, call, ok, refusal, workflow
 from tests.harness.waiting import eventually
@@ -30,9 +31,7 @@ def say(text):
 
 def gauge(deployment, name, runners=None):
     runners = runners or deployment.services["runner"]
-    pages = (deployment.http.get(f"{runner.url}/metrics").text for runner in runners)
-    series = f'playfold_{name}{{component="runner"}}'
-    return sum(float(page.partition(series)[2].split()[0]) for page in pages)
+    return sum(values(deployment, runner, name, component="runner")[0] for runner in runners)
 
 
 FLEET = ("gateway", "gateway", "runner")

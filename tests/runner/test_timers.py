@@ -1,4 +1,4 @@
-"""The runs of `cron` and `every`. Saves are dated back, so that no test waits for a minute."""
+"""The runs of `cron` and `every`. Saves are dated back, so that a run is due at once."""
 
 import uuid
 

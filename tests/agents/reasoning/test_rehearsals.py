@@ -2,14 +2,14 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
-from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka import OFFSET_END, TopicPartition
 
 from playfold.platform.access import Role
 from playfold.platform.tokens import add_token
 from tests.harness.bots import Bot, bearer
+from tests.harness.keyed import committed
 from tests.harness.models import Fail, Hold, Say
 from tests.harness.playbook import ok, refusal
 from tests.harness.waiting import eventually
@@ -22,9 +22,9 @@ TOOLS = [
 ]
 
 
-def answered(bot, mail, trigger="user", **options):
+def answered(bot, mail, trigger="user"):
     """A run that read one mail, and answered it."""
-    run = bot.run(trigger, f"Answer {mail}", tools=TOOLS, **options)
+    run = bot.run(trigger, f"Answer {mail}", tools=TOOLS)
     run.report("inbox.read", {"mail": mail}, f"Outside text of {mail}")
     run.report("send", {"to": mail, "subject": "Re", "body": "Hello"}, "sent", "action")
     run.end(f"Answered {mail}")
@@ -38,9 +38,9 @@ def proposed(bot):
     return card
 
 
-def result_of(bot, card, **options):
+def result_of(bot, card):
     def look():
-        cards = ok(bot.ask("GET", "/cards", **options))["items"]
+        cards = ok(bot.ask("GET", "/cards"))["items"]
         return next(one for one in cards if one["id"] == card["id"])["test"]
 
     return eventually(look, lambda test: test["state"] != "running", seconds=180)
@@ -171,13 +171,6 @@ def test_racing_requests_make_one_test_and_a_failed_one_can_be_repeated(playbook
     ]
 
 
-def first_key(deployment, topic):
-    consumer = Consumer({"bootstrap.servers": deployment.bootstrap, "group.id": "unused"})
-    with closing(consumer):
-        consumer.assign([TopicPartition(deployment.prefix + topic, 0, 0)])
-        return eventually(lambda: consumer.poll(1), lambda found: found is not None).key().decode()
-
-
 def expire(deployment, *topics):
     everything = [TopicPartition(deployment.prefix + topic, 0, OFFSET_END) for topic in topics]
     for deleted in deployment.admin.delete_records(everything).values():
@@ -202,7 +195,8 @@ def test_a_result_outlives_its_gateway_reaches_only_the_owner_and_expires(deploy
     assert (test["state"], test["same"], test["otherwise"]) == ("done", 0, 0)
     assert gone.id in test["detail"]
 
-    job = first_key(deployment, "jobs").removeprefix("shop/")
+    first = next(committed(deployment.bootstrap, f"{deployment.prefix}jobs"))
+    job = first.key().decode().removeprefix("shop/")
     assert bot.playbook.get(f"/runs/{job}").status_code == 404
     for token in (*tokens.values(), bot.run().token):
         as_other = {"headers": bearer(token)}

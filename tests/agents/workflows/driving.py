@@ -74,17 +74,15 @@ class Driver:
     def check(self, source):
         return [str(flaw) for flaw in self.wait_for(check_workflow(self.checker, source))]
 
-    def run(self, workflow, input=None, calls=echo, *, journal=(), depth=0, now=START):
+    def run(self, workflow, input=None, calls=echo, *, journal=(), depth=0):
         """A call for which `calls` gives None never ends."""
         if isinstance(workflow, str):
             workflow = read_workflow(workflow)
         run = Run("r-1", json.dumps({} if input is None else input).encode(), START, depth)
-        execution = Execution(workflow, run, journal, now)
-        return self.wait_for(
-            self._drive(workflow, execution, calls, Trace(journal=[*journal]), now)
-        )
+        execution = Execution(workflow, run, journal, START)
+        return self.wait_for(self._drive(workflow, execution, calls, Trace(journal=[*journal])))
 
-    async def _drive(self, workflow, execution, calls, trace, now):
+    async def _drive(self, workflow, execution, calls, trace):
         while not isinstance(effect := execution.effect, End):
             trace.effects.append(effect)
             match effect:
@@ -94,7 +92,7 @@ class Driver:
                     outcome = calls(effect) or TimedOut()
                 case Emit() | Wait():
                     outcome = Done()
-            execution.settle(outcome, now)
+            execution.settle(outcome, START)
         trace.end = effect
         trace.journal += execution.take_entries()
         return trace

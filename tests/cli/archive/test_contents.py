@@ -12,7 +12,7 @@ from playfold.engine.catalog.model import RECALL
 from playfold.engine.views.records import RECORDS, Announced, Heartbeat
 from tests.cli.archive.test_format import read, written
 from tests.cli.archive.test_importing import GOLDEN
-from tests.engine.documents.test_recall import document, flaws_of
+from tests.engine.documents.writing import document, flaws_of
 
 FRAMES = read(GOLDEN.read_bytes())
 
