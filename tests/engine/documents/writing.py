@@ -16,9 +16,9 @@ def document(more="", module=FOLD, head=HEAD):
     return f"---\n{head}{more}\n---\n{module}"
 
 
-def with_filter(text, module=FOLD):
+def with_filter(text):
     """The filter begins on line 5, at column 7."""
-    return document(f"    - {text}", module, "language: typescript\nsource:\n  events:\n")
+    return document(f"    - {text}", head="language: typescript\nsource:\n  events:\n")
 
 
 def with_schema(schema):

@@ -37,12 +37,12 @@ class Sourced(Stored):
         return self.name
 
 
-def copied(record, type="order", *, topic="orders", schemas=None, **options):
+def copied(record, type="order", *, topic="orders", schemas=None):
     """As it stands in the history, which gives it a timestamp of its own."""
     if not isinstance(record, Sourced):
         record = Sourced(record.pairs, record.content)
     known = None if schemas is None else TopicSchemas(schemas, schemas)
-    copy = Copier(topic, SourceOptions(type, **options), known).copy(record, 3)
+    copy = Copier(topic, SourceOptions(type), known).copy(record, 3)
     return Stored(list(copy.headers), copy.value)
 
 

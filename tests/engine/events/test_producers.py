@@ -114,9 +114,8 @@ def test_awkward_text_reaches_a_fold_whole(playbook):
     producer = playbook.deployment.producer()
     headers = {"ce_id": "1", "ce_source": "/s", "ce_type": "t", "content-type": "text/plain"}
 
-    producer.produce(
-        playbook.topic, b"\x01" * 1_000_000, headers=headers
-    )  # Six times that as JSON.
+    controls = b"\x01" * 1_000_000  # Six times that as JSON.
+    producer.produce(playbook.topic, controls, headers=headers)
     producer.flush()
     playbook.produce([event("a\ud83d", id="half")])
 

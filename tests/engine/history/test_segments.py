@@ -1,7 +1,6 @@
 """Segments without Kafka: what is sealed folds as the records would have."""
 
 import json
-import os
 from random import Random
 
 import pytest
@@ -18,11 +17,11 @@ from playfold.engine.views.folding import Folding
 from playfold.engine.views.trial import TrialCheckpoint
 from playfold.platform.kafka.clients import MAX_RECORD_BYTES
 from tests.engine.events.records import Stored, binary_record, page_of, structured_record
+from tests.engine.rounds import ROUNDS
 from tests.engine.sandbox import engine as driving
 from tests.harness.playbook import recall
 from tests.paths import GOLDEN
 
-ROUNDS = int(os.environ.get("PLAYFOLD_TEST_ROUNDS", "1"))
 WINDOW = 40
 FILTERS = "[{type: a}, {type: b, subject: s1, data: '${ $data.n.toFixed() > 1 }'}]"
 FOLD = "return [...view, [event.id, event.time, event.data]];"

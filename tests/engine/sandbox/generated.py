@@ -5,6 +5,8 @@ import re
 KEYS = ["a", "b", "c", "0", "1", "10", "é\n", "length", "constructor", "toJSON", "__proto__"]
 KEYS += ["isPrototypeOf"]
 SCALARS = [None, True, False, 0, 1, -3, 2.5, 1e21, 1000, "", "a", "bc", 'é"', "😀", "\ud83d"]
+VIEW = {"a": {"a": {"b": {"c": 1}}, "b": [[1], {"a": 2}]}, "b": [{"a": []}, 3], "c": {"a": [0]}}
+"""The view that the generated folds start from."""
 
 # The event decides what each of these gives, so one fold takes many paths through the view.
 PRELUDE = """

@@ -11,6 +11,7 @@ from playfold.engine.documents.source_events import Expression
 from playfold.engine.sandbox.checker import Checker, TypedExpression
 from playfold.engine.sandbox.process import SandboxUnavailable
 from tests.engine.documents.writing import FOLD, document
+from tests.engine.sandbox.engine import until
 
 # Each alias makes the compiler spell out 90,000 strings, and keep them.
 COSTLY = document(
@@ -54,8 +55,7 @@ async def under_way(checker):
     (compiler,) = compilers()
     before = compiler.cpu_times().user
     task = asyncio.create_task(checker.check(COSTLY))
-    while compiler.cpu_times().user < before + 0.2:  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
+    await until(lambda: compiler.cpu_times().user >= before + 0.2)
     return task
 
 

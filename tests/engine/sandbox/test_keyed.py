@@ -1,7 +1,6 @@
 """Keyed folding, from pages of events to changed keys and their head."""
 
 import json
-import os
 from collections import Counter
 from random import Random
 
@@ -14,14 +13,14 @@ from playfold.engine.sandbox.engine import Engine
 from playfold.engine.sandbox.key_state import view_of
 from playfold.engine.views.folding import Folding
 from tests.engine.events.records import Event, Stored, page_of
+from tests.engine.rounds import ROUNDS
 from tests.engine.sandbox import generated
 from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of
+from tests.engine.sandbox.generated import VIEW
 from tests.engine.views.simulated import NeverFull
 from tests.harness.keyed import LISTS, keyed
 from tests.harness.playbook import recall
 
-ROUNDS = int(os.environ.get("PLAYFOLD_TEST_ROUNDS", "1"))
-VIEW = {"a": {"a": {"b": {"c": 1}}, "b": [[1], {"a": 2}]}, "b": [{"a": []}, 3], "c": {"a": [0]}}
 KEY_LINE, BODY_LINE = 4, 8
 
 

@@ -85,7 +85,7 @@ def test_a_fold_that_kills_its_process_stalls_no_view_that_shared_it(engine, poo
     assert (killed.stall.kind, view) == ("memory", b"[1,2]")
 
 
-def test_a_view_that_defeats_the_write_barrier_is_checked_in_full_whatever_ran_between(
+def test_a_loaded_view_is_checked_in_full_at_its_first_fold_whatever_ran_between(
     engine, pool, append
 ):
     sandboxes = pool(limit=1)
@@ -113,7 +113,7 @@ def test_views_that_are_busy_together_spread_over_a_few_processes(engine, pool, 
     assert len(sandboxes) == 3
 
 
-def test_a_stuck_call_holds_up_neither_its_own_key_nor_another(engine, pool, workers, append):
+def test_a_stuck_call_holds_up_neither_its_own_key_nor_another(engine, pool, append):
     sandboxes = pool(time_limit=600)
 
     async def scenario():

@@ -1,7 +1,6 @@
 """Generated folds, on which the fast scheme, the plain one and JavaScript itself must agree."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from random import Random
@@ -10,12 +9,12 @@ import pytest
 
 from playfold.engine.documents.schema import Schema
 from playfold.engine.sandbox.process import DenoProcess
+from tests.engine.rounds import ROUNDS
 from tests.engine.sandbox import generated
 from tests.engine.sandbox.engine import events_of, recall
+from tests.engine.sandbox.generated import VIEW
 
-ROUNDS = int(os.environ.get("PLAYFOLD_TEST_ROUNDS", "1"))
 WRITES = 24
-VIEW = {"a": {"a": {"b": {"c": 1}}, "b": [[1], {"a": 2}]}, "b": [{"a": []}, 3], "c": {"a": [0]}}
 LARGEST = 1_500
 
 

@@ -1,1 +1,1 @@
-from tests.engine.sandbox.conftest import engine, pool, warm_engine, workers  # noqa: F401
+from tests.engine.sandbox.conftest import engine, warm_engine  # noqa: F401

@@ -83,7 +83,8 @@ def test_an_emitted_event_names_its_cause_and_can_be_read(fold):
 
     _, [emitted] = fold(source, [cause | {"depth": 2}])
 
-    assert unpack_structured(json.dumps(emitted).encode(), None)
+    envelope, _ = unpack_structured(json.dumps(emitted).encode(), None)
+    assert envelope.id == emitted["id"]
     assert emitted.pop("id")
     assert emitted == {
         "specversion": "1.0",

@@ -1,7 +1,6 @@
 """Expiry, ranks and rows, through sandboxes and caches, with the times under the test's control."""
 
 import json
-import os
 import shutil
 from collections import Counter
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from playfold.engine.sandbox.key_state import rank_of, view_of
 from playfold.engine.views import expiry, folding
 from playfold.engine.views.indexes import AFTER_KEYS
 from playfold.platform.store import key_value
+from tests.engine.rounds import ROUNDS
 from tests.engine.views.simulated import NAME, Folder, Replica, history_of
 from tests.harness.keyed import keyed
 from tests.harness.tallies import (
@@ -26,7 +26,6 @@ from tests.harness.tallies import (
 )
 from tests.harness.waiting import eventually
 
-ROUNDS = int(os.environ.get("PLAYFOLD_TEST_ROUNDS", "1"))
 START = 1_800_000_000_000
 LISTS = keyed("return [...view, 1];", key="$event.data", view="expires: PT10S")
 

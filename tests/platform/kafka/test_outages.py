@@ -9,8 +9,7 @@ from playfold.engine.catalog.commands import COMMANDS, RetirePlaybook
 from tests.harness.deployment import Deployment
 from tests.harness.playbook import SUM, event, ok, refusal
 from tests.harness.waiting import eventually
-
-NEWER_FORMAT = b"\xc3\x01newer-id"
+from tests.platform.kafka.records import NEWER_FORMAT
 
 
 @pytest.mark.slow

@@ -10,13 +10,13 @@ from playfold.platform.kafka.supervisor import Supervisor
 
 
 @pytest.mark.parametrize("fails_when_cancelled", [False, True])
-def test_a_revoked_partition_is_given_up_whatever_its_term_was_doing(fails_when_cancelled):
+def test_a_revoked_partition_is_given_up_whatever_its_task_was_doing(fails_when_cancelled):
     async def scenario():
-        terms = []
+        started = []
         rebalanced = asyncio.Event()
 
         async def run(partition, _):
-            terms.append(partition)
+            started.append(partition)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0):
                     try:
@@ -35,6 +35,6 @@ def test_a_revoked_partition_is_given_up_whatever_its_term_was_doing(fails_when_
             owners.reassign(frozenset({0}))
             await rebalanced.wait()
             owners.reassign(frozenset())
-        return len(terms)
+        return len(started)
 
     assert asyncio.run(scenario()) == 1

@@ -15,8 +15,8 @@ from tests.harness.metrics import values
 from tests.harness.playbook import SUM, event, ok, workflow
 from tests.harness.secured import SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.waiting import eventually
+from tests.platform.kafka.records import NEWER_FORMAT
 
-NEWER_FORMAT = b"\xc3\x01newer-id"
 SERVICES = ("gateway", "folder", "query", "runner")
 
 

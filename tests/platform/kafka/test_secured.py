@@ -223,7 +223,7 @@ def test_a_forged_announcement_in_a_history_changes_nothing(secured, client):
         client.answer("forged", "other")
 
 
-def test_without_alter_configs_a_topic_with_wrong_settings_is_refused_by_name(secured, client):
+def test_without_alter_configs_a_topic_with_wrong_settings_is_refused_by_name(secured):
     name = f"{secured.prefix}playbook.brief"
     secured.admin.create_topics([NewTopic(name, 1, config={"retention.ms": "9"})])[name].result()
     with Client(secured.gateway, retry_for=0) as hasty:

@@ -13,6 +13,7 @@ from tests.harness.keyed import LISTS, committed, events_for
 from tests.harness.metrics import values
 from tests.harness.playbook import SUM, event, ok, workflow
 from tests.harness.waiting import eventually
+from tests.platform.kafka.records import NEWER_FORMAT
 
 SERVICES = ("gateway", "folder", "query", "runner")
 TOPICS = ("catalog", "views", "bots", "bot-runs", "texts", "jobs", "runs")
@@ -116,7 +117,7 @@ def test_doctor_only_notes_a_stray_that_is_old_and_tells_it_from_a_newer_format(
     assert done.returncode == 0
     assert f"Note: {catalog}: Stray records" in done.stdout
 
-    producer.produce(catalog, b"\xc3\x01newer-id")
+    producer.produce(catalog, NEWER_FORMAT)
     producer.flush()
     (finding,) = json.loads(cli("doctor", "--json", env=deployment.env).stdout)["findings"]
     assert (finding["kind"], finding["subject"]) == ("newer", catalog)
