@@ -11,6 +11,7 @@ import pytest
 from tests.harness.keyed import committed, events_for, keyed, live_keys
 from tests.harness.playbook import event, ok, patiently, refusal
 from tests.harness.tallies import ORDERS, random_data, sorted_apart, tallies, worked_out
+from tests.harness.transactions import transactional_producer
 from tests.harness.waiting import eventually
 
 BRIEF = keyed("return [...view, event.data];", view="expires: PT2S")
@@ -80,8 +81,7 @@ def test_an_event_in_a_long_transaction_finds_its_key_as_it_was_when_it_was_appe
     """The transaction outlasts the expiry and the grace, and the key must wait for it."""
     playbook.live("brief", BRIEF.replace("PT2S", "PT10S"))
     playbook.publish(*events_for(("ann", 1)))
-    producer = playbook.deployment.producer(**{"transactional.id": playbook.id})
-    producer.init_transactions(30)
+    producer = transactional_producer(playbook.deployment)
     producer.begin_transaction()
     producer.produce(playbook.topic, json.dumps(event(2, subject="ann")))
     producer.flush(30)

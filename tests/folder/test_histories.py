@@ -3,15 +3,10 @@
 import json
 
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import (
-    AlterConfigOpType,
-    ConfigEntry,
-    ConfigResource,
-    NewPartitions,
-    NewTopic,
-)
+from confluent_kafka.admin import NewPartitions, NewTopic
 
+from playfold.platform.kafka.topic_setup import alteration
+from tests.harness.ingesting import Topic
 from tests.harness.playbook import COLLECT, SUM, event, ok, refusal
 from tests.harness.transactions import begin, transactional_producer
 from tests.harness.waiting import eventually
@@ -113,10 +108,7 @@ def stalls_as_history(playbook, name, words):
 def test_deleted_records_stall_a_view_until_the_loss_is_accepted(playbook):
     playbook.publish(event(1), event(2), event(3))
     playbook.live("old", COLLECT)
-    for deleted in playbook.deployment.admin.delete_records(
-        [TopicPartition(playbook.topic, 0, 2)]
-    ).values():
-        deleted.result()
+    Topic.existing(playbook.deployment, playbook.topic).trim(0, 2)
     ok(playbook.create("new", COLLECT))
 
     for name in ("old", "new"):
@@ -126,6 +118,11 @@ def test_deleted_records_stall_a_view_until_the_loss_is_accepted(playbook):
     assert playbook.answer("new") == [3]
     ok(playbook.update("new", SUM))
     assert playbook.answer("new", _min_version=2) == 3
+
+
+def configure(admin, topic, config):
+    change = alteration(topic, config)
+    admin.incremental_alter_configs([change])[change].result()
 
 
 def recreate(admin, topic, config):
@@ -182,22 +179,15 @@ def test_a_second_partition_stalls_the_views(playbook):
 
 
 def test_a_history_that_refuses_announcements_disturbs_no_view(stack, playbook):
-    def limit_records_to(size):
-        entry = ConfigEntry(
-            "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
-        )
-        resource = ConfigResource("topic", playbook.topic, incremental_configs=[entry])
-        stack.admin.incremental_alter_configs([resource])[resource].result()
-
     (folder,) = stack.services["folder"]
     playbook.publish(event(1))
-    limit_records_to(100)
+    configure(stack.admin, playbook.topic, {"max.message.bytes": "100"})
     eventually(lambda: playbook.post("/events", event(0)).is_error)
     restarts = folder.log.read_text().count("starts again")
 
     playbook.live("sum", SUM)
     eventually(lambda: f"{playbook.topic} was not told" in folder.log.read_text())
-    limit_records_to(4 << 20)
+    configure(stack.admin, playbook.topic, {"max.message.bytes": str(4 << 20)})
 
     assert len(eventually(lambda: playbook.events(type="definition_created"))) == 1
     assert playbook.answer("sum") == 1

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from confluent_kafka.admin import NewTopic
 
-from playfold.platform.kafka.topic_setup import alteration
+from tests.folder.test_histories import configure
 from tests.gateway.console.visitors import at
 from tests.harness.keyed import committed, events_for, keyed
 from tests.harness.outputs import emitted, table
@@ -225,12 +225,8 @@ def test_topics_that_refuse_records_hold_back_no_other_view_and_lose_nothing(dep
     assert current(playbook) == {}
     topics = playbook.topic, playbook.standing("sums")["changes"]["topic"]
 
-    def limit_records(topic, size):
-        change = alteration(topic, {"max.message.bytes": str(size)})
-        deployment.admin.incremental_alter_configs([change])[change].result()
-
     for topic in topics:
-        limit_records(topic, 1000)
+        configure(deployment.admin, topic, {"max.message.bytes": "1000"})
     playbook.publish(event(1, subject="a"))
     assert len(playbook.answer("sums", key="a")) == 3000
     for number in range(3):
@@ -238,7 +234,7 @@ def test_topics_that_refuse_records_hold_back_no_other_view_and_lose_nothing(dep
         assert seen(other) == list(range(number + 1))
     assert playbook.standing("loud")["folded"] == 0
 
-    limit_records(playbook.topic, 1 << 20)
+    configure(deployment.admin, playbook.topic, {"max.message.bytes": str(1 << 20)})
     assert len(seen(playbook, "loud")) == 1
     assert list(current(playbook)) == ["a"]
 

@@ -9,7 +9,15 @@ from confluent_kafka.admin import OffsetSpec
 
 from playfold.platform.kafka.reader import Reader, RecordsDeleted
 from tests.folder.test_histories import recreate
-from tests.folder.test_segments import EVENTS, NUMBERS, entries, latest, numbered, rebuilds_whole
+from tests.folder.test_segments import (
+    EVENTS,
+    NUMBERS,
+    entries,
+    fill,
+    latest,
+    numbered,
+    rebuilds_whole,
+)
 from tests.harness.playbook import CHAIN, SUM, chain, event, ok, recall, refusal
 from tests.harness.waiting import eventually
 
@@ -26,11 +34,6 @@ def topic_start(playbook):
 
 def trimmed(playbook, position):
     eventually(lambda: topic_start(playbook) >= position)
-
-
-def fill(playbook):
-    odd = [*numbered([0]), event(200, id="0"), b"no event"]
-    playbook.produce([*numbered(range(200)), *odd, *numbered(range(201, EVENTS))])
 
 
 def listings(playbook):

@@ -4,13 +4,12 @@ import json
 import shutil
 
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from msgspec.structs import replace
 
 from playfold.engine.history.segments import SEGMENTS
 from playfold.engine.views.records import RECORDS
-from tests.folder.test_histories import recreate
+from tests.folder.test_histories import configure, recreate
+from tests.harness.ingesting import Topic
 from tests.harness.keyed import committed
 from tests.harness.playbook import CHAIN, chain, event, ok
 from tests.harness.waiting import eventually
@@ -47,15 +46,9 @@ def stored(deployment, count=4):
     return eventually(lambda: entries(deployment), all_there)
 
 
-def delete_before(deployment, topic, offset):
-    (deleted,) = deployment.admin.delete_records([TopicPartition(topic, 0, offset)]).values()
-    deleted.result()
-
-
-def configure(deployment, topic, name, value):
-    entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource("topic", topic, incremental_configs=[entry])
-    deployment.admin.incremental_alter_configs([resource])[resource].result()
+def fill(playbook):
+    odd = [*numbered([0]), event(200, id="0"), b"no event"]
+    playbook.produce([*numbered(range(200)), *odd, *numbered(range(201, EVENTS))])
 
 
 @pytest.fixture
@@ -65,8 +58,7 @@ def shop(deploy, tmp_path):
     deployment.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     deployment.start("gateway", "folder")
     playbook = deployment.playbook("shop")
-    odd = [*numbered([0]), event(200, id="0"), b"no event"]
-    playbook.produce([*numbered(range(200)), *odd, *numbered(range(201, EVENTS))])
+    fill(playbook)
     playbook.live("first", CHAIN)
     stored(deployment)
     return playbook
@@ -135,7 +127,7 @@ def test_a_new_folder_without_files_knows_the_duplicates_of_the_last(shop, tmp_p
 def test_deleting_records_deletes_their_copies_in_segments(shop):
     deployment, before = shop.deployment, stored(shop.deployment)
     start = before[1].start + 7
-    delete_before(deployment, shop.topic, start)
+    Topic.existing(deployment, shop.topic).trim(0, start)
     shop.wait("first", state="stalled")
     ok(shop.rebuild("first", from_earliest=True))
 
@@ -169,7 +161,7 @@ def test_segments_are_dropped_if_the_topic_has_other_records_at_their_offsets(sh
 def test_views_go_on_while_segments_cannot_be_stored(shop):
     deployment, topic = shop.deployment, f"{shop.deployment.prefix}segments"
     recreate(deployment.admin, topic, {"cleanup.policy": "delete"})
-    configure(deployment, topic, "max.message.bytes", "100")
+    configure(deployment.admin, topic, {"max.message.bytes": "100"})
     shop.produce(numbered(range(EVENTS, 2 * EVENTS)))
     eventually(lambda: "were not stored" in log_of(shop))
 

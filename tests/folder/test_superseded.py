@@ -4,8 +4,6 @@ from playfold.engine.views.records import RECORDS, Heartbeat
 from playfold.folder.commit import Committer
 from playfold.folder.service import Folder
 from playfold.platform.clock import now_ms
-from playfold.platform.kafka import Cluster
-from playfold.platform.settings import Settings
 from playfold.platform.signals import alongside
 from tests.harness.keyed import committed, keyed
 from tests.harness.playbook import event, ok
@@ -49,8 +47,7 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
         playbook.wait("lists", state="live", folded=2)
 
     async def run():
-        settings = Settings(bootstrap=deployment.bootstrap, topic_prefix=deployment.prefix)
-        async with alongside(Folder(Cluster(settings)).run()):
+        async with alongside(Folder(deployment.cluster()).run()):
             await asyncio.to_thread(use)
 
     asyncio.run(run())

@@ -4,11 +4,11 @@ import uuid
 from collections import Counter
 
 import pytest
-from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from playfold.agents.triggers.limits import MAX_RUNNING
 from playfold.engine.views.records import trigger_key
+from tests.harness.ingesting import Topic
 from tests.harness.playbook import SUM, event, ok, workflow
 from tests.harness.secured import Acl, SecuredDeployment, documented_acls, secured_kafka
 from tests.harness.triggers import PASS_ON, on, references, resave, scheduled, settled, trigger
@@ -63,8 +63,7 @@ def test_a_trigger_goes_on_after_records_that_were_trimmed_unread(fleet, shop):
     fleet.stop("folder")
     position = shop.publish(event(id="gone"), event(id="gone-too"))
     shop.publish(event(id="kept"))
-    (trimmed,) = fleet.admin.delete_records([TopicPartition(shop.topic, 0, position)]).values()
-    trimmed.result()
+    Topic.existing(fleet, shop.topic).trim(0, position)
     fleet.start("folder")
 
     assert settled(shop, "react")["lost"] >= 2

@@ -8,8 +8,7 @@ import pytest
 
 from playfold.cli.local.broker import LocalKafka
 from playfold.client import Client
-from playfold.platform.kafka.topic_setup import alteration
-from tests.folder.test_histories import recreate
+from tests.folder.test_histories import configure, recreate
 from tests.folder.test_retention import topic_start
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
@@ -18,6 +17,7 @@ from tests.harness.files import QUICK_TO_CLEAN, files_holding
 from tests.harness.keyed import committed, keyed
 from tests.harness.outputs import table
 from tests.harness.playbook import COLLECT, SUM, call, event, ok, recall, refusal, workflow
+from tests.harness.triggers import on, scheduled, trigger
 from tests.harness.waiting import eventually
 
 HER, MAIL = "cust-7f3a9c1e", "k.w9281@example.com"
@@ -92,7 +92,8 @@ def test_a_customer_is_erased_from_every_route_and_the_rest_is_as_before(playboo
     assert receipt["id"] in cli("erasures", playbook.id, check=True).stdout
 
     shown = replies(playbook)
-    assert (HER in shown, MAIL in shown, hers in playbook.runs()) == (False, False, False)
+    listed = [run["run_id"] for run in playbook.runs()]
+    assert (HER in shown, MAIL in shown, hers in listed) == (False, False, False)
     assert ok(playbook.get(f"/runs/{others}"))["output"]["total"] == 1
     left = {"cust-1": {"mail": None, "total": 1}, "cust-2": {"mail": None, "total": 2}}
     assert (keys(playbook), table(playbook, "customers")) == (left, left)
@@ -209,15 +210,12 @@ def test_earlier_versions_go_and_a_rebuild_that_stalls_is_named(playbook, tmp_pa
 
 
 def test_a_triggers_error_that_quotes_an_erased_event_goes(playbook):
-    failing = {"type": "t", "data": "${ JSON.parse($data.mail) }"}
-    flow = json.loads(workflow({"end": {"set": {"done": True}}}))
-    flow["schedule"] = {"on": {"one": {"with": failing}}}
-    playbook.define("workflow", "welcome", json.dumps(flow))
+    failing = on("t", data="${ JSON.parse($data.mail) }")
+    playbook.define("workflow", "welcome", scheduled(failing, {"end": {"set": {"done": True}}}))
     playbook.publish(order(HER, 1, mail=MAIL))
 
     def failure():
-        definition = ok(playbook.get("/definitions/workflow/welcome"))
-        return definition["schedule"]["events"]["last_filter_error"]
+        return trigger(playbook, "welcome")["last_filter_error"]
 
     assert MAIL[:8] in eventually(failure)["error"]
     erase(playbook, subjects=[HER])
@@ -269,8 +267,7 @@ def test_an_erasure_outlives_its_services_and_leaves_no_file_with_the_value(tmp_
         Deployment(kafka.bootstrap, tmp_path, erasure_seconds=1, cache_dir=tmp_path) as deployment,
     ):
         deployment.start("gateway", "folder", "query", "runner")
-        change = alteration(f"{deployment.prefix}views", {"delete.retention.ms": "1000"})
-        deployment.admin.incremental_alter_configs([change])[change].result()
+        configure(deployment.admin, f"{deployment.prefix}views", {"delete.retention.ms": "1000"})
         shop = deployment.playbook("shop")
         open_shop(shop)
         shop.define("workflow", "ask", workflow({"ask": call("recall", "customers", "${ $data }")}))

@@ -43,7 +43,7 @@ def test_each_accepted_recreation_of_the_topic_is_counted_and_stored():
     assert (once.recreations, twice.recreations, twice.copied, twice.type) == (1, 2, 14, "order")
 
 
-def test_a_load_moves_the_partitions_that_it_read_even_past_one_that_it_did_not():
+def test_a_batch_moves_the_partitions_that_it_read_even_past_one_that_it_did_not():
     assert Batch(positions={1: 10, 3: 2}).after(CURSOR).positions == (5, 10, 0, 2)
 
 

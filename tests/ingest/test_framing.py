@@ -32,9 +32,9 @@ each_format = pytest.mark.parametrize("write", ORDER_WRITERS)
 either_place = pytest.mark.parametrize("conf", [None, IN_HEADER], ids=["prefix", "header"])
 
 
-def framed(written, key=None):
+def framed(written):
     value, headers = written
-    return record(value, key, headers)
+    return record(value, None, headers)
 
 
 def schemas_for(registry, stored):

@@ -19,6 +19,7 @@ from tests.harness.deployment import cli
 from tests.harness.ingesting import Ingest, Topic
 from tests.harness.keyed import keyed
 from tests.harness.playbook import COLLECT, event, ok, recall
+from tests.harness.transactions import transactional_producer
 from tests.harness.waiting import eventually
 
 # Each partition's records count up from 0, so a lost, repeated or misplaced one stalls this.
@@ -67,8 +68,7 @@ def counting_into(topic):
 
 def test_every_record_is_copied_or_listed_and_new_partitions_are_followed(stack, playbook):
     topic = Topic(stack, 2)
-    aborting = stack.producer(**{"transactional.id": topic.name})
-    aborting.init_transactions()
+    aborting = transactional_producer(stack)
     aborting.begin_transaction()
     aborting.produce(topic.name, '"aborted"', partition=0)
     aborting.flush()

@@ -11,21 +11,13 @@ from tests.harness.playbook import COLLECT, SUM, event, ok, recall, refusal
 from tests.harness.transactions import begin, transactional_producer
 from tests.harness.waiting import eventually
 from tests.harness.watching import ask_for_stream, watch
+from tests.query.test_lookups import NAMES, named
 
-NAMES = keyed(
-    "if (event.data === 'bad') throw 1; return event.data;",
-    initial="nameless",
-    filters="[{type: named}]",
-)
 ORDERS = keyed(
     "return [...view, event.data];",
     front="lookups: [names]\n",
     answer="return view.map((id: string) => lookup('names', id));",
 )
-
-
-def named(key, name):
-    return event(name, "named", subject=key)
 
 
 @pytest.mark.parametrize("service", ["query", "gateway"])

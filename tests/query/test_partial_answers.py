@@ -4,11 +4,11 @@ import asyncio
 from contextlib import closing
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from playfold.client import Client
 from tests.gateway.console.visitors import Visitor, at
 from tests.harness.agents import agent
+from tests.harness.ingesting import Topic
 from tests.harness.keyed import LISTS
 from tests.harness.models import Hold
 from tests.harness.playbook import SUM, call, event, ok, workflow
@@ -51,8 +51,7 @@ def marks(playbook):
 
 def lose_the_start(playbook, *views):
     """Deletes the first two records, and accepts what is left."""
-    start = TopicPartition(playbook.topic, 0, 2)
-    playbook.deployment.admin.delete_records([start])[start].result()
+    Topic.existing(playbook.deployment, playbook.topic).trim(0, 2)
     playbook.publish(event(5))
     eventually(lambda: playbook.events()[0]["offset"] == 2)
     for view in views:

@@ -6,8 +6,6 @@ the new one. It uses only documented routes and commands, which both must unders
 
 import re
 
-from confluent_kafka import TopicPartition
-
 from tests.harness.bots import Bot
 from tests.harness.ingesting import Topic
 from tests.harness.keyed import LISTS, events_for
@@ -85,8 +83,7 @@ def views_go_on_from_their_checkpoints(deployment):
         *(f"/views/lists/answer?key={key}" for key in ("Zoë 0", "Zoë 49", "gone")),
     )
     # Without the start of the history, no rebuild could arrive at these views again.
-    start = TopicPartition(playbook.topic, 0, trimmed)
-    deployment.admin.delete_records([start])[start].result()
+    Topic.existing(deployment, playbook.topic).trim(0, trimmed)
 
     yield
 

@@ -1,6 +1,5 @@
 """The console in Chromium."""
 
-import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +11,7 @@ from tests.harness.bots import Bot
 from tests.harness.deployment import local_token
 from tests.harness.keyed import keyed
 from tests.harness.playbook import SUM, event, ok, recall, workflow
+from tests.harness.transactions import begin, transactional_producer
 
 THROWING = recall("if (event.data.error) throw new Error(event.data.error);\nreturn view + 1;")
 
@@ -66,11 +66,8 @@ def test_a_stall_appears_at_its_line_beside_its_event_and_goes_once_repaired(tab
 def test_standing_follows_a_rebuild_in_place_and_keeps_the_focus(tab, stack, playbook):
     playbook.publish(event(1), event(2))
     # A view cannot read past an open transaction, so it stays rebuilding until that ends.
-    producer = stack.producer(**{"transactional.id": playbook.id})
-    producer.init_transactions()
-    producer.begin_transaction()
-    producer.produce(playbook.topic, json.dumps(event(3)))
-    producer.flush()
+    producer = transactional_producer(stack)
+    begin(producer, playbook, 3)
     ok(playbook.create("sum", SUM))
     page = tab(at(playbook))
     views = page.get_by_role("region", name="Views")

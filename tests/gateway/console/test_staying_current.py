@@ -12,6 +12,7 @@ from tests.gateway.console.visitors import Visitor, at, skip_pause
 from tests.harness.keyed import LISTS, events_for, keyed
 from tests.harness.models import Hold, Say
 from tests.harness.playbook import SUM, call, event, ok, recall, workflow
+from tests.harness.transactions import transactional_producer
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -35,8 +36,7 @@ def asking_for(*fields):
 @contextmanager
 def open_transaction(playbook, hidden):
     """A view cannot read past one, so a build that starts meanwhile stays rebuilding."""
-    producer = playbook.deployment.producer(**{"transactional.id": playbook.id})
-    producer.init_transactions()
+    producer = transactional_producer(playbook.deployment)
     producer.begin_transaction()
     producer.produce(playbook.topic, json.dumps(hidden))
     producer.flush()
