@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness.brokers import any_kafka
 from tests.harness.deployment import Deployment
+from tests.harness.relay import Relay
 
 OWN_SERVICES = {"console", "deploy"}
 """Folders whose tests share services that no other test needs."""

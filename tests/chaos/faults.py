@@ -14,8 +14,8 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from playfold.platform.kafka.membership import SESSION_SECONDS
-from playfold.platform.kafka.topic_setup import alteration
 from tests.harness.playbook import ok, patiently
+from tests.harness.topics import configure
 from tests.harness.waiting import eventually
 
 
@@ -184,8 +184,7 @@ class Faults:
             ok(patiently(ask, 120))
 
     def _configure(self, topic, settings):
-        change = alteration(topic, settings)
-        self.deployment.admin.incremental_alter_configs([change])[change].result()
+        configure(self.deployment.admin, topic, settings)
 
     def _kill(self, kind):
         victim = self.rng.choice(self.deployment.services[kind])

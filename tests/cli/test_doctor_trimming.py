@@ -9,9 +9,10 @@ from confluent_kafka.admin import NewTopic
 from playfold.cli.doctor.examination import examine
 from playfold.platform.kafka.topics import SEGMENTS, for_erasures
 from playfold.platform.settings import Settings
-from tests.cli.test_doctor import bare, configure, done, findings, the_finding  # noqa: F401
+from tests.cli.test_doctor import bare, done, findings, the_finding  # noqa: F401
 from tests.harness.ingesting import Topic
 from tests.harness.playbook import SUM, event, ok, recall
+from tests.harness.topics import configure
 from tests.harness.waiting import eventually
 
 
@@ -71,7 +72,7 @@ def test_ticks_are_no_strays_and_the_erasures_topic_is_examined_once_it_exists(b
         Topic.existing(bare, bare.prefix + name).send((0, None, {"key": "@tick"}))
     assert findings(bare) == []
 
-    configure(bare, erasures.name, "max.compaction.lag.ms", "86400000")
+    configure(bare.admin, erasures.name, {"max.compaction.lag.ms": "86400000"})
     Topic.existing(bare, erasures.name).send((0, "stray", {"key": "@tick"}))
 
     found = eventually(lambda: findings(bare, erasures.name), lambda found: len(found) == 2)

@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness.deployment import cli
 from tests.harness.playbook import SUM, event
-from tests.harness.relay import Relay, refuse
+from tests.harness.relay import refuse
 
 WRAP = ("--type=t", "--source=/s")
 
@@ -18,12 +18,6 @@ WRAP = ("--type=t", "--source=/s")
 @pytest.fixture(autouse=True)
 def own_state_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-
-
-@pytest.fixture
-def relay(stack):
-    with Relay(stack.gateway) as relay:
-        yield relay
 
 
 def ones(tmp_path, count):

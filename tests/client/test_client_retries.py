@@ -10,15 +10,9 @@ import pytest
 from playfold.client import AsyncClient, Client, NoReply, Refused, Unauthenticated, Unavailable
 from tests.harness.deployment import cli
 from tests.harness.playbook import SUM, event, ok
-from tests.harness.relay import Relay, amend, lose_reply, refuse
+from tests.harness.relay import amend, lose_reply, refuse
 
 TOKEN = "pf_never-to-be-shown"
-
-
-@pytest.fixture
-def relay(stack):
-    with Relay(stack.gateway) as relay:
-        yield relay
 
 
 @pytest.fixture

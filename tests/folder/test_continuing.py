@@ -10,9 +10,9 @@ from playfold.engine.catalog.erasures import pack_offsets
 from playfold.engine.history.erasure_terms import ERASURE_TERMS, ErasureTerms
 from playfold.gateway.context import stamp
 from playfold.platform.kafka.topics import for_erasures
-from tests.folder.test_histories import recreate
 from tests.harness.keyed import committed, events_for, keyed, live_keys
 from tests.harness.playbook import SUM, event, ok, recall, refusal
+from tests.harness.topics import recreate
 from tests.harness.waiting import eventually
 
 TOTALS = keyed("return view + event.data;", initial="0")

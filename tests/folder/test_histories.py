@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from confluent_kafka.admin import NewPartitions, NewTopic
+from confluent_kafka.admin import NewPartitions
 
-from playfold.platform.kafka.topic_setup import alteration
 from tests.harness.ingesting import Topic
 from tests.harness.playbook import COLLECT, SUM, event, ok, refusal
+from tests.harness.topics import configure, recreate
 from tests.harness.transactions import begin, transactional_producer
 from tests.harness.waiting import eventually
 
@@ -118,18 +118,6 @@ def test_deleted_records_stall_a_view_until_the_loss_is_accepted(playbook):
     assert playbook.answer("new") == [3]
     ok(playbook.update("new", SUM))
     assert playbook.answer("new", _min_version=2) == 3
-
-
-def configure(admin, topic, config):
-    change = alteration(topic, config)
-    admin.incremental_alter_configs([change])[change].result()
-
-
-def recreate(admin, topic, config):
-    admin.delete_topics([topic])[topic].result()
-    eventually(
-        lambda: admin.create_topics([NewTopic(topic, 1, config=config)])[topic].exception() is None
-    )
 
 
 @pytest.mark.parametrize("watched", [True, False], ids=["while folding", "while stopped"])

@@ -5,12 +5,12 @@ from itertools import count
 import pytest
 from confluent_kafka.admin import NewTopic
 
-from tests.folder.test_histories import configure
 from tests.gateway.console.visitors import at
 from tests.harness.keyed import committed, events_for, keyed
 from tests.harness.outputs import emitted, table
 from tests.harness.playbook import SUM, event, ok, recall
 from tests.harness.secured import Acl, SecuredDeployment, secured_kafka
+from tests.harness.topics import configure
 from tests.harness.waiting import eventually
 
 ADD = "return view + event.data;"

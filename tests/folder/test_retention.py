@@ -8,7 +8,6 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from playfold.platform.kafka.reader import Reader, RecordsDeleted
-from tests.folder.test_histories import recreate
 from tests.folder.test_segments import (
     EVENTS,
     NUMBERS,
@@ -19,6 +18,7 @@ from tests.folder.test_segments import (
     rebuilds_whole,
 )
 from tests.harness.playbook import CHAIN, SUM, chain, event, ok, recall, refusal
+from tests.harness.topics import recreate
 from tests.harness.waiting import eventually
 
 

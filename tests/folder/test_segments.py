@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from playfold.engine.history.segments import SEGMENTS
 from playfold.engine.views.records import RECORDS
-from tests.folder.test_histories import configure, recreate
 from tests.harness.ingesting import Topic
 from tests.harness.keyed import committed
 from tests.harness.playbook import CHAIN, chain, event, ok
+from tests.harness.topics import configure, recreate
 from tests.harness.waiting import eventually
 
 PADDING = "x" * 10_000

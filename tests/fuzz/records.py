@@ -119,7 +119,7 @@ def _read_stored(formats, value):
 def _record(group):
     key, value, *rest = (None if field == NULL else field for field in fields(group, 2))
     names = [(name or b"").decode(errors="replace") for name in rest[::2]]
-    return Sourced(list(zip(names, rest[1::2], strict=False)) or None, value, name=key)
+    return Sourced(list(zip(names, rest[1::2], strict=False)) or None, value, stored_key=key)
 
 
 def _input(reader, options, *records, schema=b""):
@@ -145,11 +145,13 @@ def seeds():
         in_header = [(VALUE_SCHEMA_HEADER, value[:5]), (KEY_SCHEMA_HEADER, value[:5])]
         yield _input(_HISTORY, 0, binary_record(value), schema=schema)
         yield _input(_HISTORY, 0, binary_record(value[5:], also=in_header), schema=schema)
-        yield _input(_SOURCE, 1, Sourced(None, value, name=value), schema=schema)
-        yield _input(_SOURCE, 1, Sourced(in_header, value[5:], name=value[5:]), schema=schema)
+        yield _input(_SOURCE, 1, Sourced(None, value, stored_key=value), schema=schema)
+        yield _input(_SOURCE, 1, Sourced(in_header, value[5:], stored_key=value[5:]), schema=schema)
     for options in range(len(_OPTIONS)):
         for value in _changes():
-            change = Sourced([("kind", b"sale")], json.dumps(value).encode(), name=b'{"id":1}')
+            change = Sourced(
+                [("kind", b"sale")], json.dumps(value).encode(), stored_key=b'{"id":1}'
+            )
             yield _input(_SOURCE, options, change, replace(change, content=None))
     for topic, all_formats in FORMATS.items():
         for line in golden(f"{topic}.*"):

@@ -8,7 +8,6 @@ import pytest
 
 from playfold.cli.local.broker import LocalKafka
 from playfold.client import Client
-from tests.folder.test_histories import configure, recreate
 from tests.folder.test_retention import topic_start
 from tests.harness.bots import Bot
 from tests.harness.deployment import Deployment
@@ -17,6 +16,7 @@ from tests.harness.files import QUICK_TO_CLEAN, files_holding
 from tests.harness.keyed import committed, keyed
 from tests.harness.outputs import table
 from tests.harness.playbook import COLLECT, SUM, call, event, ok, recall, refusal, workflow
+from tests.harness.topics import configure, recreate
 from tests.harness.triggers import on, scheduled, trigger
 from tests.harness.waiting import eventually
 

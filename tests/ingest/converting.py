@@ -19,7 +19,7 @@ def record(value, key=None, headers=None, at=0):
     key, value = (
         v if isinstance(v, bytes | None) else json.dumps(v).encode() for v in (key, value)
     )
-    return Sourced(headers or None, value, at, name=key)
+    return Sourced(headers or None, value, at, stored_key=key)
 
 
 def converted(*records, topic="orders", registry=None, **options):

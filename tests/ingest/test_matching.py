@@ -34,9 +34,9 @@ def copy_of(record, partition, topic="orders"):
     """As release 0.1.0 wrote it, which left framed values for the folder to decode."""
     if record.content.startswith(FRAME):
         headers = [*(record.pairs or ()), origin_header(topic, partition, record.at)]
-        return Sourced(headers, record.content, name=record.name if record.pairs else None)
+        return Sourced(headers, record.content, stored_key=record.key() if record.pairs else None)
     copy = Copier(topic, SourceOptions("order")).copy(record, partition)
-    return Sourced(list(copy.headers), copy.value, name=copy.key)
+    return Sourced(list(copy.headers), copy.value, stored_key=copy.key)
 
 
 def matched(partitions, history, starts=None):

@@ -26,6 +26,7 @@ from tests.harness.files import files_holding
 from tests.harness.keyed import LISTS, committed, events_for
 from tests.harness.models import Hold, Say
 from tests.harness.playbook import call, event, ok, refusal, workflow
+from tests.harness.topics import configure
 from tests.harness.triggers import PASS_ON, emit, on, scheduled, settled
 from tests.harness.waiting import eventually
 
@@ -84,17 +85,16 @@ def test_erased_runs_and_dropped_views_leave_the_files_of_brokers_and_caches(tmp
     ):
         names = [f"{deployment.prefix}{topic}" for topic in ("jobs", "runs")]
 
-        def configure(config):
+        def configure_both(config):
             for name in names:
-                change = alteration(name, config)
-                deployment.admin.incremental_alter_configs([change])[change].result()
+                configure(deployment.admin, name, config)
 
         def in_brokers_files():
             files = files_holding(tmp_path / "kafka", secret)
             return {file.parent.name.rpartition("-")[0] for file in files} & set(names)
 
         deployment.start("gateway", "folder", "runner")
-        configure({"compression.type": "uncompressed", "file.delete.delay.ms": "0"})
+        configure_both({"compression.type": "uncompressed", "file.delete.delay.ms": "0"})
         shop = deployment.playbook("shop")
         shop.publish(*events_for((secret, 1)))
         shop.live("lists", LISTS)
@@ -133,7 +133,7 @@ def test_erased_runs_and_dropped_views_leave_the_files_of_brokers_and_caches(tmp
         eventually(lambda: files_holding(cache, secret), lambda files: not files)
         assert not any(file.exists() for file in in_caches if file.suffix == ".sst")
 
-        configure({"max.compaction.lag.ms": "100", "delete.retention.ms": "0"})
+        configure_both({"max.compaction.lag.ms": "100", "delete.retention.ms": "0"})
         producer = deployment.producer()
 
         def ticking(probe):

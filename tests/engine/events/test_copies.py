@@ -31,10 +31,6 @@ PAYMENT = record_of("Payment", cents="long")
 class Sourced(Stored):
     at: int = 17
     ms: int = 1_700_000_000_123
-    name: bytes | None = None
-
-    def key(self):
-        return self.name
 
 
 def copied(record, type="order", *, topic="orders", schemas=None):
@@ -48,7 +44,7 @@ def copied(record, type="order", *, topic="orders", schemas=None):
 
 def test_a_plain_value_becomes_the_data_of_an_event():
     assert seen(
-        copied(Sourced(None, b'\xef\xbb\xbf {"n": 12345678901234567890}\n', name=b'c"'))
+        copied(Sourced(None, b'\xef\xbb\xbf {"n": 12345678901234567890}\n', stored_key=b'c"'))
     ) == {
         "specversion": "1.0",
         "id": "3-17",
@@ -107,7 +103,7 @@ def test_a_broken_cloudevent_is_not_taken_for_data():
 
 def test_a_framed_value_is_copied_as_json():
     value = FRAME + written(PAYMENT, {"cents": 5})
-    for record in (Sourced(None, value, name=b"c-1"), binary_record(value, subject="c-1")):
+    for record in (Sourced(None, value, stored_key=b"c-1"), binary_record(value, subject="c-1")):
         event = seen(copied(record, schemas=registry(PAYMENT)))
         assert (event["subject"], event["time"], event["data"]) == ("c-1", TIME, {"cents": 5})
         unknown = copied(record, schemas={ID: None})
@@ -165,7 +161,7 @@ def test_without_a_type_any_record_reads_as_it_did_or_fails_for_the_same_cause()
 
 
 def test_a_key_that_is_not_text_becomes_the_subject_in_hex():
-    event = seen(copied(Sourced(None, b"1", name=(200).to_bytes(4))))
+    event = seen(copied(Sourced(None, b"1", stored_key=(200).to_bytes(4))))
     assert (event["subject"], event["data"]) == ("0x000000c8", 1)
 
 
@@ -180,10 +176,10 @@ def test_a_batch_weighs_its_headers():
 @pytest.mark.parametrize("headers", [None, [("content-type", b"application/cloudevents+json")]])
 @pytest.mark.parametrize("key", [b"c-1", b"\xff", FRAME + b"\x06c-1"])
 def test_a_tombstone_is_a_deletion_with_the_subject_that_its_keys_values_have(key, headers):
-    value = seen(copied(Sourced(None, b"null", name=key), schemas={ID: None}))
+    value = seen(copied(Sourced(None, b"null", stored_key=key), schemas={ID: None}))
     assert "deleted" not in value
     for _ in range(40):  # Enough for the decoder to learn the extension.
-        deletion = seen(copied(Sourced(headers, None, name=key), schemas={ID: None}))
+        deletion = seen(copied(Sourced(headers, None, stored_key=key), schemas={ID: None}))
         assert deletion == value | {"data": None, "deleted": True}
 
 
@@ -191,9 +187,13 @@ def test_a_tombstone_is_a_deletion_with_the_subject_that_its_keys_values_have(ke
     ("record", "type", "words"),
     [
         (Sourced(None, None), "order", "no key, so it names nothing to delete"),
-        (Sourced(None, None, name=b""), "order", "no key"),
-        (Sourced(None, b"", name=b"c-1"), "order", "it is empty, and only null is a tombstone"),
-        (Sourced(None, None, name=b"c-1"), None, "only with --type is it a deletion"),
+        (Sourced(None, None, stored_key=b""), "order", "no key"),
+        (
+            Sourced(None, b"", stored_key=b"c-1"),
+            "order",
+            "it is empty, and only null is a tombstone",
+        ),
+        (Sourced(None, None, stored_key=b"c-1"), None, "only with --type is it a deletion"),
     ],
 )
 def test_what_only_resembles_a_deletion_is_unreadable_and_says_why(record, type, words):
@@ -201,7 +201,7 @@ def test_what_only_resembles_a_deletion_is_unreadable_and_says_why(record, type,
 
 
 def test_a_binary_cloudevent_with_no_value_keeps_its_own_type():
-    event = seen(copied(Sourced(binary_record(None, type="gone").pairs, None, name=b"c-1")))
+    event = seen(copied(Sourced(binary_record(None, type="gone").pairs, None, stored_key=b"c-1")))
     assert (event["type"], "deleted" in event) == ("gone", False)
 
 
