@@ -108,7 +108,16 @@ def models(stack, runner):
 
 @pytest.fixture
 def playbook(stack):
-    return stack.playbook(f"p-{uuid.uuid4().hex[:12]}")
+    """It is retired afterwards, or its views, sources and timers would slow every later test."""
+    playbook = stack.playbook(f"p-{uuid.uuid4().hex[:12]}")
+    yield playbook
+    playbook.post("/retire")  # Refused if the test has deleted it.
+
+
+@pytest.fixture
+def relay(stack):
+    with Relay(stack.gateway) as relay:
+        yield relay
 
 
 @pytest.fixture(scope="module")
