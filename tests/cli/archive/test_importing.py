@@ -92,6 +92,7 @@ def test_an_import_that_is_interrupted_and_repeated_restores_everything_once(own
     assert "Sign as Kari." in prompt
     assert [one["state"] for one in json.loads(memories)["items"]] == ["active", "held"]
     assert "«Mvh»" in json.loads(cards)["items"][0]["text"]
+    assert b"4711" not in GOLDEN.read_bytes()
     assert list(committed(own.bootstrap, shop.topic)) == []
     assert not [key for key in stored(own, "shop") if "@" in key]
 
