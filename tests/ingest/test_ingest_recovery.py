@@ -1,9 +1,15 @@
 """`playfold ingest` without its cursor."""
 
+import asyncio
 import json
 
 import pytest
 
+from playfold.engine.sources.route import Route
+from playfold.ingest import accepting
+from playfold.ingest.recovery import recover
+from playfold.ingest.single import SingleIngest
+from playfold.platform.kafka import Transactions
 from tests.harness.deployment import cli
 from tests.harness.ingesting import Ingest, Topic, cursor_of, erase_cursor
 from tests.harness.keyed import committed
@@ -98,6 +104,34 @@ def test_with_no_cursor_a_recreated_topic_is_still_noticed_and_none_of_it_is_a_r
     copy_all(playbook, topic)
 
     assert playbook.answer("all") == [1, 2, 1, 3, 4]
+
+
+def test_a_loss_is_accepted_though_a_stopped_source_fences_each_search(
+    stack, playbook, monkeypatch
+):
+    topic = Topic(stack, 1)
+    topic.send((0, "1"))
+    copy_all(playbook, topic)
+    erase_cursor(playbook, topic)
+    topic.delete()
+    topic.create(1)
+    topic.send((0, "2"), (0, "3"))
+
+    async def search_and_be_fenced(copier, watermarks):
+        async with Transactions(copier.cluster.clients, copier.name):
+            return await recover(copier, watermarks)
+
+    async def accept():
+        cluster = stack.cluster()
+        await cluster.connect()
+        return await SingleIngest(cluster, Route(playbook.id, topic.name)).accept_loss()
+
+    monkeypatch.setattr(accepting, "recover", search_and_be_fenced)
+
+    assert "The cursor is moved, with 2 offsets to copy." in asyncio.run(accept())
+    copy_all(playbook, topic)
+    playbook.live("all", COLLECT)
+    assert playbook.answer("all") == [1, 2, 3]
 
 
 @pytest.fixture

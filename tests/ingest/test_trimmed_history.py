@@ -102,7 +102,8 @@ def test_a_source_that_has_lost_cursor_offsets_and_copies_waits_for_the_operator
     operator = Consumer({"bootstrap.servers": deployment.bootstrap, "group.id": groups["again"]})
     operator.commit(offsets=[TopicPartition(topics["again"].name, 0, 1)], asynchronous=False)
     operator.close()
-    cli("ingest", "shop", "--topic", topics["kept"].name, "--from-earliest", env=deployment.env)
+    accept = ("ingest", "shop", "--topic", topics["kept"].name, "--from-earliest")
+    cli(*accept, env=deployment.env, check=True)
     await_source(playbook, "kept", state="copying", lag=0, copied=2)
     await_source(playbook, "again", state="copying", lag=0)
     assert playbook.answer("all") == [0, 1, 2, 10]

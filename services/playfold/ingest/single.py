@@ -9,14 +9,13 @@ import logging
 
 from playfold.engine.catalog.model import Playbook
 from playfold.engine.sources.route import Route
+from playfold.ingest.accepting import LossAcceptance
 from playfold.ingest.catalog_reader import CatalogReader
 from playfold.ingest.copier import SourceCopier
-from playfold.ingest.cursor import accepted, loss
 from playfold.ingest.cursors_reader import CursorsTopic
 from playfold.ingest.metrics import Metrics
-from playfold.ingest.recovery import recover
 from playfold.ingest.task import IngestTask
-from playfold.platform.kafka import Cluster, Transactions, topics
+from playfold.platform.kafka import Cluster, topics
 from playfold.platform.kafka.changelog import not_ready
 from playfold.platform.kafka.tasks import AssignedTasks
 from playfold.platform.problems import CannotStart
@@ -62,29 +61,7 @@ class SingleIngest:
         """Moves the cursor to what the topic still holds, and says what it did."""
         async with alongside(self._replica.run()):
             await self._prepare()
-            return await self._move_cursor()
-
-    async def _move_cursor(self) -> str:
-        route, copier = self._route, self._copier()
-        fencing = Transactions(self._cluster.clients, copier.name)
-        async with copier.cursors.following(), fencing as transactions:
-            cursor, is_unsure = await copier.last_cursor(), False
-            watermarks = await copier.watermarks()
-            if cursor is None:
-                cursor, objection, is_assumed = await recover(copier, watermarks)
-                # An ingest service also reads the source's reports, and may refuse what is only
-                # assumed here. So commit a cursor in that case too.
-                is_unsure = bool(objection) or is_assumed
-            if not is_unsure and not loss(route, cursor, watermarks):
-                return (
-                    f"{route.topic} has lost nothing that {route.playbook} needs. Nothing changed."
-                )
-            cursor = accepted(cursor, watermarks)
-            await copier.commit(transactions, cursor)
-        return (
-            f"The cursor is moved, with {watermarks.lag(cursor):,} offsets to copy. A source goes "
-            "on by itself. Start any other ingest again, without --from-earliest."
-        )
+            return await LossAcceptance(self._copier()).run()
 
     async def _prepare(self) -> Playbook:
         """Creates nothing until the playbook and the topic are known to be there."""
