@@ -2,9 +2,8 @@ import asyncio
 
 from playfold.engine.views.records import RECORDS, Heartbeat
 from playfold.folder.commit import Committer
-from playfold.folder.service import Folder
 from playfold.platform.clock import now_ms
-from playfold.platform.signals import alongside
+from tests.harness.folding import with_a_folder
 from tests.harness.keyed import committed, keyed
 from tests.harness.playbook import event, ok
 from tests.harness.waiting import eventually
@@ -17,8 +16,8 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
     playbook = deployment.playbook("shop")
     commit, plan = Committer.commit, Committer._plan
 
-    async def with_a_heartbeat(self, folders, _):
-        return await commit(self, folders, Heartbeat(now_ms()))
+    async def with_a_heartbeat(self, folders, _, cursors):
+        return await commit(self, folders, Heartbeat(now_ms()), cursors)
 
     async def superseding(self, sealed):
         for one in sealed:
@@ -46,11 +45,7 @@ def test_a_build_that_is_superseded_during_its_commit_keeps_the_head_that_goes_w
         playbook.answer("lists", key="a")
         playbook.wait("lists", state="live", folded=2)
 
-    async def run():
-        async with alongside(Folder(deployment.cluster()).run()):
-            await asyncio.to_thread(use)
-
-    asyncio.run(run())
+    with_a_folder(deployment, use)
     positions = {}
     for key, head in heads():
         positions.setdefault(key, []).append(head.position)

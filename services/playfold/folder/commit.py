@@ -68,8 +68,13 @@ class Committer:
         self._outputs = Outputs(self._store.checkpoints)
         self._restored_at = time.monotonic()
 
-    async def commit(self, folders: list[PlaybookFolder], heartbeat: Heartbeat | None) -> bool:
-        """Commits the views that have changed. Returns whether another commit is needed at once."""
+    async def commit(
+        self, folders: list[PlaybookFolder], heartbeat: Heartbeat | None, cursors: list[Write]
+    ) -> bool:
+        """Commits the views that have changed, and these cursors of triggers.
+
+        Returns whether another commit is needed at once.
+        """
         changed = [view for f in folders for view in f.changed(everything=heartbeat is not None)]
         sealed = [Sealed(v, v.pending.head, v.pending.seal()) for v in _fitting(changed)]
         left_over = len(sealed) < len(changed)
@@ -82,7 +87,7 @@ class Committer:
             self._failures.failed(problem.detail)
             return False
         sealed, keys = plan.sealed, self._sweeper.next()
-        writes += plan.cursors
+        writes += plan.cursors + cursors
         for view, head, changes in sealed:
             changed_keys, records = self._store.checkpoints.writes(view.key, head, changes)
             keys += changed_keys

@@ -139,6 +139,7 @@ class FolderTask(PartitionTask):
             await replica.changed.until(lambda: replica.positions.get(0) != seen)  # noqa: B023
 
     async def _commit_for_ever(self, transactions: Transactions) -> NoReturn:
+        """Commits in rounds: the views, each playbook's announcements, and the triggers' jobs."""
         committer = Committer(
             self._cluster, self._changelog, self._partition, transactions, self.failures
         )
@@ -146,21 +147,31 @@ class FolderTask(PartitionTask):
             await self._commit_needed.wait()
             self._commit_needed.clear()
             began = time.monotonic()
-            async with self._committing:
-                heartbeat, self._next_heartbeat = self._next_heartbeat, None
-                if await committer.commit(list(self.playbooks.values()), heartbeat):
-                    self._commit_needed.set()
-            self._context.directory.tidy()
+            views_due_at = await self._commit_views(committer)
             for folder in list(self.playbooks.values()):
-                folder.sealer.changed.fire()
                 if folder.adoption.done:
                     await self._context.announcer.announce(
                         folder.playbook, self.checkpoints.announced, committer.write
                     )
                 else:
                     await folder.adoption.commit(committer.write)
-            await self._triggers.commit(committer.write, everything=heartbeat is not None)
+                # With many playbooks or slow brokers a round is long, and answers would age.
+                if time.monotonic() >= views_due_at:
+                    views_due_at = await self._commit_views(committer)
+            await self._triggers.commit_jobs(committer.write)
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
+
+    async def _commit_views(self, committer: Committer) -> float:
+        """Returns the time from which no other transaction may go ahead of the views."""
+        async with self._committing:
+            heartbeat, self._next_heartbeat = self._next_heartbeat, None
+            cursors = self._triggers.progress() if heartbeat else []
+            if await committer.commit(list(self.playbooks.values()), heartbeat, cursors):
+                self._commit_needed.set()
+        self._context.directory.tidy()
+        for folder in self.playbooks.values():
+            folder.sealer.changed.fire()
+        return time.monotonic() + COMMIT_PACE_SECONDS
 
     async def _watch_histories(self) -> NoReturn:
         """Stalls a view when two checks in a row fail, as one broker's metadata can be stale."""

@@ -1,6 +1,6 @@
 """The event triggers of one partition's playbooks: starting and stopping them, and their commits.
 
-They commit apart from the views' checkpoints, so a jobs topic that cannot be written stops no view.
+Jobs commit apart from the views' checkpoints, so a jobs topic that cannot be written stops no view.
 """
 
 import asyncio
@@ -85,14 +85,10 @@ class Triggers:
             await self._topic.describe()
             await asyncio.sleep(_DESCRIBE_SECONDS)
 
-    async def commit(self, write: Commit, *, everything: bool) -> None:
-        """Commits any jobs with their cursors. Other progress waits for `everything`."""
-        if self._topic.writable:
-            await self._commit_jobs(write)
-        if everything and (writes := self._progress()):
-            await write(writes, [])
-
-    async def _commit_jobs(self, write: Commit) -> None:
+    async def commit_jobs(self, write: Commit) -> None:
+        """Commits any jobs with their cursors."""
+        if not self._topic.writable:
+            return
         taken: dict[EventTrigger, int] = {}
         cursors, jobs, size = list[Write](), list[Job](), 0
         for key, trigger in self._triggers.items():
@@ -117,7 +113,8 @@ class Triggers:
             for trigger, count in taken.items():
                 trigger.committed(count)
 
-    def _progress(self) -> list[Write]:
+    def progress(self) -> list[Write]:
+        """The changes to cursors that come with no job, which wait for a heartbeat's commit."""
         gone = self._committed.keys() - self._triggers
         writes: list[Write] = [(key, None) for key in gone if not key.startswith(self._not_started)]
         for key, trigger in self._triggers.items():
