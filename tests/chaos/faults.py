@@ -78,7 +78,7 @@ class Faults:
         The first partition is spared, since it has the only copy of a history that was erased from.
         """
         topic = f"{self.deployment.prefix}segments"
-        self._configure(topic, {"cleanup.policy": "compact,delete"})
+        configure(self.deployment.admin, topic, {"cleanup.policy": "compact,delete"})
         ends = [TopicPartition(topic, partition, OFFSET_END) for partition in (1, 2)]
 
         def emptied():
@@ -88,7 +88,7 @@ class Faults:
             )
 
         eventually(emptied)
-        self._configure(topic, {"cleanup.policy": "compact"})
+        configure(self.deployment.admin, topic, {"cleanup.policy": "compact"})
         self._kill("folder")
 
     def cut_off(self):
@@ -111,7 +111,8 @@ class Faults:
 
     def kill_broker(self):
         # A replica that is away for longer than tombstones stay keeps the keys that they removed.
-        self._configure(f"{self.deployment.prefix}views", {"delete.retention.ms": "3600000"})
+        views = f"{self.deployment.prefix}views"
+        configure(self.deployment.admin, views, {"delete.retention.ms": "3600000"})
         node = self.rng.choice(list(self.kafka.nodes))
         self.kafka.nodes[node].kill()
         self.wait_until_current()  # No service may wait for it to come back.
@@ -156,7 +157,7 @@ class Faults:
             "min.cleanable.dirty.ratio": "0",
             "delete.retention.ms": "5000",
         }
-        self._configure(topic, eager)
+        configure(self.deployment.admin, topic, eager)
         victim = self.rng.choice(self.deployment.services["query"])
         victim.stop()
         end = self._end(topic)
@@ -182,9 +183,6 @@ class Faults:
         for playbook in self.playbooks:
             ask = partial(playbook.ask, "keyed", key=0, _after=self._end(playbook.topic))
             ok(patiently(ask, 120))
-
-    def _configure(self, topic, settings):
-        configure(self.deployment.admin, topic, settings)
 
     def _kill(self, kind):
         victim = self.rng.choice(self.deployment.services[kind])

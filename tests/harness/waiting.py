@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 
@@ -11,3 +12,9 @@ def eventually(probe, condition=bool, seconds=60):
         # Probes take the processor from what they wait for, so a long wait makes fewer.
         time.sleep(min(0.25, 0.05 + waited / 20))
     return value
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.005)

@@ -14,7 +14,7 @@ from playfold.platform.signals import alongside
 from playfold.platform.store.key_value import StoreLost
 from tests.harness.metrics import values
 from tests.harness.playbook import ok, workflow
-from tests.harness.waiting import eventually
+from tests.harness.waiting import eventually, until
 
 SERVICES = ("gateway", "runner")
 QUICK = workflow({"done": {"set": {"done": True}}})
@@ -97,11 +97,6 @@ def with_run_store(deploy, tmp_path, monkeypatch):
             await test(run_store)
 
     return lambda test: asyncio.run(run(test))
-
-
-async def until(condition):
-    while not condition():  # noqa: ASYNC110
-        await asyncio.sleep(0.01)
 
 
 def test_a_store_that_is_lost_refuses_until_it_is_filled_again(with_run_store):

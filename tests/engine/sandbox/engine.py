@@ -20,12 +20,6 @@ BODY_LINE = 9
 ENDLESS_MATCH = r"/^(a*)*\1b/.test('a'.repeat(200))"
 
 
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
-
-
 def recall(body, initial=None, *, schema=None, filters=None, output=None, more=""):
     """A document whose fold runs `body` on the view `v` and the data `d`, then returns `v`."""
     view = {"initial": {} if initial is None else initial}

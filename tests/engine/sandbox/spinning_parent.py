@@ -8,7 +8,8 @@ import psutil
 from playfold.engine.documents.recall import parse_recall
 from playfold.engine.sandbox.compilation import Compiler
 from playfold.engine.sandbox.pool import Sandboxes
-from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of, recall, until
+from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of, recall
+from tests.harness.waiting import until
 
 
 async def main():

@@ -11,7 +11,7 @@ from playfold.engine.documents.source_events import Expression
 from playfold.engine.sandbox.checker import Checker, TypedExpression
 from playfold.engine.sandbox.process import SandboxUnavailable
 from tests.engine.documents.writing import FOLD, document
-from tests.engine.sandbox.engine import until
+from tests.harness.waiting import until
 
 # Each alias makes the compiler spell out 90,000 strings, and keep them.
 COSTLY = document(

@@ -10,7 +10,8 @@ import pytest
 from playfold.engine.sandbox import process
 from playfold.engine.sandbox.process import SandboxUnavailable
 from playfold.engine.sandbox.worker import Worker
-from tests.engine.sandbox.engine import BODY_LINE, ENDLESS_MATCH, events_of, recall, until
+from tests.engine.sandbox.engine import BODY_LINE, ENDLESS_MATCH, events_of, recall
+from tests.harness.waiting import until
 
 
 def failing_on_three(code):

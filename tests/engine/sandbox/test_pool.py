@@ -15,7 +15,8 @@ from playfold.engine.sandbox import compilation
 from playfold.engine.sandbox.compilation import Compiler
 from playfold.engine.sandbox.pool import Sandboxes
 from playfold.platform.signals import stop
-from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of, recall, until
+from tests.engine.sandbox.engine import ENDLESS_MATCH, events_of, recall
+from tests.harness.waiting import until
 from tests.paths import CHECKOUT
 
 APPEND = recall(
