@@ -1,4 +1,4 @@
-"""Runs each target under Atheris, in a process of its own. `make fuzz` calls this."""
+"""Runs each target under Atheris, in processes of its own. `make fuzz` calls this."""
 
 import argparse
 import hashlib
@@ -12,6 +12,9 @@ from tests.paths import CHECKOUT
 
 FOLDER = CHECKOUT / ".fuzz"
 MAX_INPUT_BYTES = 8192
+ROUND_SECONDS = 60
+"""Each round gets a new process. Atheris 3.0 never frees the result of a comparison that it traces,
+and numpy's results are arrays, so one process would pass the limit on memory within minutes."""
 
 
 def main():
@@ -48,7 +51,6 @@ def fuzz(name, options):
     escaped = ("".join(f"\\x{byte:02x}" for byte in token) for token in TOKENS)
     (folder / "dictionary").write_text("".join(f'"{token}"\n' for token in escaped))
     flags = {
-        "max_total_time": options.seconds,
         "timeout": options.input_seconds,
         "rss_limit_mb": options.megabytes,
         "max_len": MAX_INPUT_BYTES,
@@ -59,7 +61,12 @@ def fuzz(name, options):
     }
     command = [sys.executable, "-m", "tests.fuzz.instrumented", name, options.replay or corpus]
     command += (f"-{flag}={value}" for flag, value in flags.items())
-    return subprocess.run(command, cwd=CHECKOUT).returncode == 0
+    seconds = ROUND_SECONDS if options.replay else options.seconds
+    rounds = (min(left, ROUND_SECONDS) for left in range(seconds, 0, -ROUND_SECONDS))
+    return all(
+        subprocess.run([*command, f"-max_total_time={length}"], cwd=CHECKOUT).returncode == 0
+        for length in rounds
+    )
 
 
 if __name__ == "__main__":
