@@ -5,7 +5,8 @@
 3. Write the changed keys, then the heads, then any heartbeat, in one transaction. It also has the
    events that the views emitted, and the records of their changes topics.
 4. Apply the same records to the local state store.
-5. If any changes topics are being synchronised, commit one's next batch in its own transaction.
+
+A changes topic that is being synchronised gets a transaction of its own for each batch.
 """
 
 import logging
@@ -107,11 +108,17 @@ class Committer:
             if view.committed is None or view.committed.state != head.state:
                 _log_new_state(view.build, head)
                 view.folder.reconcile()
+        for mirror in _mirrors(folders) if plan.given_up else ():
+            mirror.cursor_changed.fire()
+        return left_over or bool(self._store.orphaned())
+
+    async def commit_mirror(self, folders: list[PlaybookFolder]) -> bool:
+        """Commits a batch for the changes topic that has waited longest. Says if others wait."""
         if waiting := [mirror for mirror in _mirrors(folders) if mirror.waiting_since]:
             await min(waiting, key=lambda mirror: mirror.waiting_since).take_turn(self.write)
-        for mirror in _mirrors(folders) if waiting or plan.given_up else ():
-            mirror.cursor_changed.fire()
-        return left_over or len(waiting) > 1 or bool(self._store.orphaned())
+            for mirror in _mirrors(folders):
+                mirror.cursor_changed.fire()
+        return len(waiting) > 1
 
     async def _write_with_outputs(
         self, writes: list[Write], keys: list[KeyWrites], plan: Plan

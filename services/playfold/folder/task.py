@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from functools import partial
 from typing import NoReturn
 
 from playfold.engine.catalog.model import Playbook
@@ -139,27 +140,37 @@ class FolderTask(PartitionTask):
             await replica.changed.until(lambda: replica.positions.get(0) != seen)  # noqa: B023
 
     async def _commit_for_ever(self, transactions: Transactions) -> NoReturn:
-        """Commits in rounds: the views, each playbook's announcements, and the triggers' jobs."""
+        """Commits in rounds. The views go first, and again after any other turn that was slow."""
         committer = Committer(
             self._cluster, self._changelog, self._partition, transactions, self.failures
         )
         while True:
             await self._commit_needed.wait()
             self._commit_needed.clear()
-            began = time.monotonic()
-            views_due_at = await self._commit_views(committer)
-            for folder in list(self.playbooks.values()):
-                if folder.adoption.done:
-                    await self._context.announcer.announce(
-                        folder.playbook, self.checkpoints.announced, committer.write
-                    )
-                else:
-                    await folder.adoption.commit(committer.write)
-                # With many playbooks or slow brokers a round is long, and answers would age.
+            began = views_due_at = time.monotonic()
+            for take_turn in self._other_turns(committer):
                 if time.monotonic() >= views_due_at:
                     views_due_at = await self._commit_views(committer)
-            await self._triggers.commit_jobs(committer.write)
+                await take_turn()
             await asyncio.sleep(began + COMMIT_PACE_SECONDS - time.monotonic())
+
+    def _other_turns(self, committer: Committer) -> Iterator[Callable[[], Awaitable[None]]]:
+        """Each makes a transaction of its own, if it has anything to write."""
+        yield partial(self._commit_mirror, committer)
+        for folder in list(self.playbooks.values()):
+            yield partial(self._announce_or_adopt, folder, committer)
+        yield partial(self._triggers.commit_jobs, committer.write)
+
+    async def _commit_mirror(self, committer: Committer) -> None:
+        if await committer.commit_mirror(list(self.playbooks.values())):
+            self._commit_needed.set()
+
+    async def _announce_or_adopt(self, folder: PlaybookFolder, committer: Committer) -> None:
+        if folder.adoption.done:
+            announced = self.checkpoints.announced
+            await self._context.announcer.announce(folder.playbook, announced, committer.write)
+        else:
+            await folder.adoption.commit(committer.write)
 
     async def _commit_views(self, committer: Committer) -> float:
         """Returns the time from which no other transaction may go ahead of the views."""
