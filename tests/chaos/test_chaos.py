@@ -173,6 +173,8 @@ def test_nothing_is_lost_or_counted_twice_through_one_fault_of_each_kind(tmp_pat
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_nothing_is_lost_or_counted_twice_through_sixty_faults(tmp_path):
+def test_nothing_is_lost_or_counted_twice_through_sixty_faults(tmp_path, monkeypatch):
+    # These brokers run for long enough to gain from Java's optimising compiler.
+    monkeypatch.delenv("JAVA_TOOL_OPTIONS")
     faults = survive(tmp_path, lambda f, rng: rng.sample(f.kinds * 4, 60))
     assert max(faults.takeovers + faults.handovers) < TAKEOVER_SECONDS
